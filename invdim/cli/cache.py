@@ -1,0 +1,50 @@
+"""`invdim cache`."""
+
+from contextlib import suppress
+
+import click
+
+from invdim.cli.options import format_option
+from invdim.cli.output import show, tell
+from invdim.limits import amount
+from invdim.report.table import Column, Table
+from invdim.spaces.base import counted
+from invdim.store import cache, records
+
+
+@click.group("cache")
+def command() -> None:
+    """Show or empty the cache of computed tables.
+
+    Set INVDIM_CACHE_DIR to move it.
+    """
+
+
+@command.command(params=[format_option()])
+def info(format: str) -> None:
+    """Show where the cache is and what it holds."""
+    rows, n_pieces, total = [], 0, 0
+    for path in cache.files():
+        with suppress(FileNotFoundError):  # another process may be clearing up
+            n_bytes = path.stat().st_size
+            total += n_bytes
+            if path.name.startswith("counts") and path.suffix == ".txt":
+                rows.append((*records.summary(path.read_bytes()), n_bytes))
+            else:
+                n_pieces += 1
+    note = (
+        f"It holds {counted(len(rows), 'table')} and {counted(n_pieces, 'piece')} of unfinished "
+        f"work, {amount(total)} in all."
+    )
+    columns = [Column("table"), Column("max degree"), Column("bytes")]
+    rows.sort(key=lambda row: row[0])
+    show(Table(f"Cache in {cache.folder()}", columns, rows, [note]), format)
+
+
+@command.command()
+def clear() -> None:
+    """Delete the cached tables and pieces. Other files stay."""
+    paths = cache.files()
+    for path in paths:
+        path.unlink(missing_ok=True)
+    tell(f"Deleted {counted(len(paths), 'file')} from {cache.folder()}.")

@@ -1,0 +1,54 @@
+"""The `invdim` command: finds the subcommand, and turns every ending into the right exit status."""
+
+import os
+import sys
+import warnings
+from importlib import import_module
+from typing import Any
+
+import click
+
+from invdim import __version__
+from invdim.cli.output import progress_bar, tell
+from invdim.errors import InvalidTypeError, InvalidValueError, InvdimError
+
+_COMMANDS = ["table", "cache"]
+
+
+class _Root(click.Group):
+    """Imports only the subcommand that runs."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return _COMMANDS
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = import_module(f"invdim.cli.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with warnings.catch_warnings(), progress_bar():
+                warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
+                return super().invoke(ctx)
+        except (InvalidValueError, InvalidTypeError) as error:
+            raise click.UsageError(str(error)) from error
+        except InvdimError as error:
+            raise click.ClickException(str(error)) from error
+        except KeyboardInterrupt:
+            ctx.exit(1)
+        except BrokenPipeError:
+            # The reader has what it wants. Keep the flush at exit from failing too.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(0)
+        except MemoryError as error:
+            raise click.ClickException("Out of memory. Ask for less.") from error
+        except OSError as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=_Root, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="invdim")
+def main() -> None:
+    """Count, list and use the invariant polynomials of sets and graphs."""

@@ -1,0 +1,91 @@
+"""Options that several commands share, and the subcommands that name a space."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import click
+
+from invdim.cli.output import FORMATS
+from invdim.spaces import Graphs, Sets, Space
+
+
+class _Count(click.IntRange):
+    name = "integer"
+
+
+COUNT = _Count(min=0)
+
+
+def flag(name: str, help: str) -> click.Option:
+    """An option without a value."""
+    return click.Option([name], is_flag=True, help=help)
+
+
+def number(name: str, default: int | None, metavar: str, help: str, **more: Any) -> click.Option:
+    """An option that takes a non-negative integer."""
+    if default is not None:
+        more |= {"default": default, "show_default": True}
+    return click.Option([name], type=COUNT, metavar=metavar, help=help, **more)
+
+
+def format_option(*extra: str) -> click.Option:
+    """The choice of output format."""
+    choices = click.Choice([*FORMATS, *extra])
+    return click.Option(["--format"], type=choices, default="text", help="How to write the table.")
+
+
+class SpaceSyntax(NamedTuple):
+    """How one kind of space is written on the command line."""
+
+    summary: str
+    options: Sequence[click.Option]
+    build: Callable[..., Space]
+
+
+def _graphs(node_dim: int, edge_dim: int, undirected: bool, no_loops: bool, binary: bool) -> Space:
+    return Graphs(node_dim, edge_dim, not undirected, not no_loops, binary)
+
+
+_EDGE_OPTIONS = [
+    number("--node-dim", 0, "R", "Attributes of each node."),
+    number("--edge-dim", 1, "R", "Attributes of each edge."),
+    flag("--undirected", "The order of an edge's nodes does not matter."),
+    flag("--no-loops", "No edge holds a node twice."),
+    flag("--binary", "Edge entries are 0 or 1."),
+]
+
+SPACES = {
+    "sets": SpaceSyntax(
+        "Sets of points.", [number("--dim", 1, "R", "Coordinates of each point.")], Sets
+    ),
+    "graphs": SpaceSyntax("Graphs; by default directed, with loops.", _EDGE_OPTIONS, _graphs),
+}
+
+
+def space_group(
+    name: str, action: Callable[..., None], options: Sequence[click.Option], kinds: Sequence[str]
+) -> click.Group:
+    """A subcommand for each kind of space; each calls `action(space, **options)`."""
+    group = click.Group(name, help=action.__doc__)
+    for kind in kinds:
+        group.add_command(_space_command(kind, action, options))
+    return group
+
+
+def _space_command(
+    kind: str, action: Callable[..., None], options: Sequence[click.Option]
+) -> click.Command:
+    syntax = SPACES[kind]
+
+    def callback(**values: Any) -> None:
+        own = {str(option.name): values.pop(str(option.name)) for option in syntax.options}
+        action(syntax.build(**own), **values)
+
+    summary = (action.__doc__ or "").partition("\n")[0]
+    return click.Command(
+        kind,
+        callback=callback,
+        params=[*syntax.options, *options],
+        help=f"{summary}\n\n{syntax.summary}",
+        short_help=syntax.summary,
+    )

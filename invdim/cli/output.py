@@ -1,0 +1,99 @@
+"""Results go to standard output; notes and progress go to standard error."""
+
+import shutil
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from invdim import progress
+from invdim.report.formats import remarks
+from invdim.report.table import Table
+
+FORMATS = ["text", "csv", "json", "markdown", "latex"]
+_QUIET_SECONDS = 0.5
+
+
+class _Bar:
+    """A progress bar that appears only once the work has gone on for a moment."""
+
+    def __init__(self) -> None:
+        self._display: Any = None
+        self._task: Any = None
+        self._since = time.monotonic()
+        self._state = ("", 0.0, 0)
+
+    def update(self, label: str, done: float, total: int) -> None:
+        if self._display is None:
+            if time.monotonic() - self._since < _QUIET_SECONDS:
+                return
+            self._open()
+        last_label, last_done, last_total = self._state
+        if (label, total) != (last_label, last_total) or done < last_done:
+            self._display.reset(self._task, total=total, completed=done, pieces="")
+        self._state = (label, done, total)
+        pieces = f"{int(done)}/{total} pieces" if total > 1 else ""
+        self._display.update(self._task, description=label, completed=done, pieces=pieces)
+
+    def _open(self) -> None:
+        from rich.console import Console
+        from rich.progress import BarColumn, Progress, TimeRemainingColumn
+
+        self._display = Progress(
+            "{task.description}",
+            BarColumn(),
+            "{task.fields[pieces]}",
+            TimeRemainingColumn(),
+            "left",
+            console=Console(stderr=True),
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+            speed_estimate_period=86400,
+        )
+        self._task = self._display.add_task("", pieces="")
+        self._display.start()
+
+    def close(self) -> None:
+        if self._display is not None:
+            self._display.stop()
+        self._display, self._since, self._state = None, time.monotonic(), ("", 0.0, 0)
+
+
+_bar = _Bar()
+
+
+@contextmanager
+def progress_bar() -> Iterator[None]:
+    """Show the progress of work within the block, if standard error is a terminal."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    try:
+        with progress.listening(_bar.update):
+            yield
+    finally:
+        _bar.close()
+
+
+def tell(message: str) -> None:
+    """Write a note."""
+    _bar.close()
+    click.echo(message, err=True)
+
+
+def write(text: str) -> None:
+    """Write a result."""
+    _bar.close()
+    click.echo(text)
+
+
+def show(table: Table, format: str) -> None:
+    """Write a table. CSV has no room for the title and notes, so they go to standard error."""
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+    write(table.render(format, width=width))
+    if format == "csv":
+        tell("\n".join([table.title, *remarks(table)]))

@@ -1,0 +1,48 @@
+"""`invdim table`."""
+
+from typing import Any
+
+import click
+
+from invdim.cli.options import SPACES, flag, format_option, number, space_group
+from invdim.cli.output import show, write
+from invdim.digits import to_digits
+from invdim.queries import dimensions
+from invdim.spaces import Space
+from invdim.tabulation import table
+
+
+def _print_table(
+    space: Space,
+    max_degree: int,
+    size: tuple[int, ...],
+    format: str,
+    no_cache: bool,
+    **options: Any,
+) -> None:
+    """Print the exact number of invariants of each degree."""
+    if format != "bfile":
+        show(table(space, max_degree, sizes=size, cache=not no_cache, **options), format)
+        return
+    if len(set(size)) > 1:
+        raise click.UsageError("--format bfile holds one sequence: give --size at most once.")
+    counts = dimensions(
+        space, max_degree, size=size[0] if size else None, cache=not no_cache, **options
+    )
+    write("\n".join(f"{degree} {to_digits(count)}" for degree, count in enumerate(counts)))
+
+
+command = space_group(
+    "table",
+    _print_table,
+    [
+        number("--max-degree", 10, "K", "The last degree."),
+        number("--size", None, "D", "Also count at this size; may be repeated.", multiple=True),
+        flag("--cumulative", "Count all degrees up to each one."),
+        flag("--connected", "Count only connected patterns."),
+        format_option("bfile"),
+        flag("--no-cache", "Compute afresh, without shipped or cached tables."),
+        flag("--force", "Lift the limit of about 10 minutes and 8 GB."),
+    ],
+    list(SPACES),
+)

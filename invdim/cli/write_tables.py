@@ -1,0 +1,65 @@
+"""Writes the shipped tables: `python -m invdim.cli.write_tables FOLDER`."""
+
+from pathlib import Path
+
+import click
+
+from invdim.cli.output import progress_bar, tell
+from invdim.oeis import oeis_number
+from invdim.queries import dimensions
+from invdim.store import records
+from invdim.store.shipped import Entry, catalogue
+
+_INDEX = """\
+# Exact tables
+
+The number of invariant polynomials of each degree, in the stable range. Each line of a file is
+`degree count`. In the names, `r` is the number of attributes of a node and `e` that of an edge. A
+loop counts as a node attribute, so several spaces share a file.
+
+These files are computed afresh and written by
+
+    python -m invdim.cli.write_tables tables
+
+| file | to degree | spaces | OEIS |
+|---|--:|---|---|
+"""
+
+
+def table_text(key: str, entry: Entry) -> str:
+    """One file, computed afresh."""
+    space = entry.spaces[0]
+    comments = ["Invariant polynomials of each degree, exact, in the stable range, for:"]
+    comments += [f"  {shared._words()}" for shared in entry.spaces]
+    if number := oeis_number(space):
+        comments.append(f"OEIS {number}")
+    counts = dimensions(space, entry.max_degree, cache=False, force=True)
+    return records.encode(key, counts, [*comments, "columns: degree, count"])
+
+
+def index_text() -> str:
+    """The README of the folder."""
+    rows = (
+        f"| [{name}]({name}) | {degree} | {'<br>'.join(space._words() for space in spaces)} "
+        f"| {oeis_number(spaces[0]) or ''} |\n"
+        for name, degree, spaces in catalogue().values()
+    )
+    return _INDEX + "".join(rows)
+
+
+@click.command()
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--only", default="", metavar="TEXT", help="Only the files with this in their name.")
+def main(folder: Path, only: str) -> None:
+    """Compute the shipped tables afresh, and write them to FOLDER."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with progress_bar():
+        for key, entry in catalogue().items():
+            if only in entry.name:
+                (folder / entry.name).write_text(table_text(key, entry), newline="\n")
+                tell(f"Wrote {entry.name}")
+    (folder / "README.md").write_text(index_text(), newline="\n")
+
+
+if __name__ == "__main__":
+    main()

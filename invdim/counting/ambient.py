@@ -1,0 +1,57 @@
+"""The number of all monomials, invariant or not."""
+
+from collections.abc import Callable
+from math import comb, lgamma, log, log2
+
+from invdim.counting.plans import bounded
+from invdim.spaces import Space
+from invdim.spaces.characters import Characters
+
+
+def count_monomials(real: int, binary: int, degree: int) -> int:
+    """Monomials of one degree in real coordinates and in 0/1 coordinates, where x^2 = x."""
+    if not real:
+        return comb(binary, degree)
+    return sum(
+        comb(binary, i) * comb(real + degree - i - 1, degree - i)
+        for i in range(min(binary, degree) + 1)
+    )
+
+
+def count_bits(characters: Characters, max_degree: int, size: int) -> float:
+    """An upper bound on the bits of the ambient dimension, up to a degree."""
+    real, binary = characters.real.coordinates(size), characters.binary.coordinates(size)
+    free = _choose_bits(real + binary, max_degree)
+    limited = min(free, bounded(binary) + _choose_bits(real, max_degree))
+    return limited + log2(characters.output.coordinates(size) + 1)
+
+
+def orbit_bits(characters: Characters, max_degree: int, max_size: int) -> float:
+    """About how many bits the counts have: most monomials are moved by every relabelling."""
+    sizes = range(0, max_size + 1, max(1, max_size // 200))
+    return max(count_bits(characters, max_degree, n) - lgamma(n + 1) / log(2) for n in sizes)
+
+
+def _choose_bits(a: int, b: int) -> float:
+    """The entropy bound on log2 C(a + b, a)."""
+    small, large = min(a, b), max(a, b)
+    if not small:
+        return 0.0
+    ratio = small / large
+    spread = log2(1 + ratio) / ratio if ratio > 1e-9 else 1 / log(2)
+    return bounded(small) * (log2(a + b) - log2(small) + spread)
+
+
+def plan_ambient(
+    space: Space, degree: int, size: int | None
+) -> tuple[float, float, Callable[[], int]]:
+    """The estimated seconds and bytes of an ambient dimension, and a function that computes it."""
+    real, binary, outputs = space._coordinates(size)
+    bits = (
+        _choose_bits(real + binary, degree)
+        if real
+        else min(bounded(binary), _choose_bits(binary, degree))
+    )
+    n_terms = bounded(min(binary, degree)) + 1 if real else 1
+    seconds = n_terms * (1e-6 + 2e-11 * bits**1.6)
+    return seconds, bits, lambda: outputs * count_monomials(real, binary, degree)

@@ -1,0 +1,106 @@
+"""Picks the engine with the least estimated cost."""
+
+from collections.abc import Callable, Sequence
+from itertools import accumulate
+from operator import add
+
+from invdim.counting import connected, cycle_types, elimination, modular, sets
+from invdim.counting.ambient import count_bits
+from invdim.counting.plans import Counts, Plan, Runner, bounded, product_seconds, series_bytes
+from invdim.limits import MAX_MEMORY
+from invdim.spaces import Space
+from invdim.spaces.characters import NODES, Characters
+
+_MODELLED_WORK = 4000
+"""Past this many terms an elimination's cost is extrapolated, as even planning would take long."""
+
+
+def plan_counts(space: Space, max_degree: int, sizes: Sequence[int] | None) -> Plan:
+    """A plan for the stable counts, or for the counts at these sizes."""
+    characters = space._characters()
+    if not characters.arity or not max_degree or (sizes is not None and not max(sizes)):
+        return _plan_constants(characters, max_degree, sizes)
+    dim = characters.real.coordinates(1)
+    if characters == Characters(NODES * dim):
+        if sizes is None:
+            return sets.plan_stable(dim, max_degree)
+        return sets.plan_sizes(dim, max_degree, sizes)
+    if sizes is None:
+        return _plan_elimination(characters, max_degree, None)
+    by_cycle_types = cycle_types.plan(characters, max_degree, sizes)
+    if by_cycle_types.seconds < 0.01:
+        return by_cycle_types
+    return _cheapest(by_cycle_types, _plan_elimination(characters, max_degree, sizes))
+
+
+def plan_connected(space: Space, max_degree: int, sizes: Sequence[int]) -> Plan:
+    """A plan for the connected counts at these sizes, which needs all counts at smaller ones."""
+    largest = max(sizes)
+    sampled = range(largest, -1, -1 - largest // 1000)  # keeps a refusal quick
+    every = plan_counts(space, max_degree, sampled)
+    bits = count_bits(space._characters(), max_degree, largest)
+    transform = bounded(largest) ** 2 / 2 * product_seconds(bounded(max_degree + 1), bits)
+
+    def compute(runner: Runner) -> Counts:
+        counts = plan_counts(space, max_degree, range(largest + 1)).compute(runner)
+        rows = connected.up_to_size([counts[size] for size in range(largest + 1)])
+        return {size: rows[size] for size in sizes}
+
+    return every._replace(seconds=every.seconds + transform, compute=compute)
+
+
+def _cheapest(*plans: Plan) -> Plan:
+    return min(plans, key=lambda plan: (plan.memory > MAX_MEMORY, plan.seconds))
+
+
+def _plan_constants(characters: Characters, max_degree: int, sizes: Sequence[int] | None) -> Plan:
+    """Only degree 0 has anything to count: there are no coordinates, or nothing more is asked."""
+    stable_size, length = characters.stable_size(0), bounded(max_degree + 1)
+
+    def compute(runner: Runner) -> Counts:
+        found: Counts = {}
+        for size in [None] if sizes is None else sizes:
+            nodes = stable_size if size is None else min(size, stable_size)
+            constants = cycle_types.plan(characters, 0, [nodes]).compute(runner)[nodes]
+            found[size] = constants + [0] * max_degree
+        return found
+
+    return Plan("constants", 1e-8 * length, series_bytes(length, 0), compute)
+
+
+def _plan_elimination(characters: Characters, max_degree: int, sizes: Sequence[int] | None) -> Plan:
+    max_nodes = None if sizes is None else max(sizes)
+    n_terms = len(characters.real.terms) + 2 * len(characters.binary.terms)
+    modelled = min(max_degree, 320, max(1, _MODELLED_WORK // (n_terms * characters.arity)))
+    nodes = None if max_nodes is None else min(max_nodes, characters.stable_size(modelled))
+    growth = (bounded(max_degree) / modelled) ** 7
+
+    def collect(engine: Callable[[Runner], list[list[int]]]) -> Callable[[Runner], Counts]:
+        def compute(runner: Runner) -> Counts:
+            rows = engine(runner)
+            if sizes is None:
+                return {None: rows[0]}
+            totals = list(accumulate(rows, lambda low, high: list(map(add, low, high))))
+            return {size: totals[min(size, len(totals) - 1)] for size in sizes}
+
+        return compute
+
+    peak, work = modular.state_size(
+        characters, modelled, nodes and characters.stable_size(modelled)
+    )
+    plain = Plan(
+        "elimination with big integers",
+        growth * 2.5e-7 * work * max(1.0, work / 1e6) ** 0.25,
+        growth * 400 * peak,
+        collect(
+            lambda _: elimination.eliminate(characters, max_degree, by_nodes=sizes is not None)
+        ),
+    )
+    split = modular.split(characters, modelled, nodes)
+    by_primes = Plan(
+        "elimination modulo primes",
+        growth * split.seconds,
+        growth * split.memory,
+        collect(lambda runner: modular.eliminate(characters, max_degree, max_nodes, runner)),
+    )
+    return _cheapest(plain, by_primes)

@@ -1,0 +1,28 @@
+"""Decimal text for integers of any length.
+
+Python's own conversion is quadratic and refuses numbers past a limit that belongs to the caller.
+"""
+
+# The least limit that an interpreter can be set to is 640 digits.
+_SAFE_DIGITS = 600
+_SAFE_BITS = 1990
+
+
+def to_digits(number: int) -> str:
+    """Write an integer in decimal."""
+    if number.bit_length() <= _SAFE_BITS:
+        return str(number)
+    from flint import fmpz
+
+    return str(fmpz(number))
+
+
+def from_digits(text: str) -> int:
+    """Read a non-negative decimal integer; raise ValueError for anything else."""
+    if not (text.isascii() and text.isdigit()):
+        raise ValueError(f"not a decimal integer: {text[:40]!r}")
+    if len(text) <= _SAFE_DIGITS:
+        return int(text)
+    from flint import fmpz
+
+    return int(fmpz(text))

@@ -1,0 +1,51 @@
+"""The exceptions and warnings of the package."""
+
+
+class InvdimError(Exception):
+    """Base class of every error that invdim raises on purpose.
+
+    Bad input is also a `ValueError` or a `TypeError`.
+
+    Examples
+    --------
+    >>> from invdim import InvdimError, Sets
+    >>> try:
+    ...     Sets(-1)
+    ... except InvdimError as error:
+    ...     print(error)
+    dim must be at least 0, but is -1.
+    """
+
+
+class LimitError(InvdimError):
+    """The work is past a stated limit, and was refused before it began.
+
+    Examples
+    --------
+    >>> from invdim import Graphs, LimitError, dimension
+    >>> try:
+    ...     dimension(Graphs(), 300)
+    ... except LimitError:
+    ...     print("refused")
+    refused
+    """
+
+
+class InvalidValueError(InvdimError, ValueError):
+    """An argument has the right type and an impossible value."""
+
+
+class InvalidTypeError(InvdimError, TypeError):
+    """An argument has the wrong type."""
+
+
+class MissingDependencyError(InvdimError, ImportError):
+    """An optional library is not installed."""
+
+
+class VerificationError(InvdimError):
+    """A result failed its run-time check, and was withheld."""
+
+
+class InvdimWarning(UserWarning):
+    """Something deserves attention, though there is an answer."""

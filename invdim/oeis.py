@@ -1,0 +1,40 @@
+"""Where the On-Line Encyclopedia of Integer Sequences lists our counts."""
+
+from functools import cache
+
+from invdim.spaces import Graphs, Sets, Space
+
+_MULTIGRAPHS = Graphs(directed=False, loops=False)
+_SIMPLE = Graphs(directed=False, loops=False, binary=True)
+
+# (space, size, connected)
+SEQUENCES: dict[tuple[Space, int | None, bool], str] = {
+    (Sets(1), None, False): "A000041",
+    (Sets(2), None, False): "A005380",
+    (Sets(3), None, False): "A217093",
+    (Sets(4), None, False): "A255050",
+    (Graphs(), None, False): "A052171",
+    (Graphs(), None, True): "A137975",
+    (Graphs(), 2, False): "A005993",
+    (Graphs(), 3, False): "A050927",
+    (Graphs(), 4, False): "A050929",
+    (Graphs(directed=False), None, False): "A007717",
+    (_MULTIGRAPHS, None, False): "A050535",
+    (_MULTIGRAPHS, None, True): "A076864",
+    (_MULTIGRAPHS, 4, False): "A003082",
+    (_MULTIGRAPHS, 5, False): "A014395",
+    (_MULTIGRAPHS, 8, False): "A014398",
+    (_SIMPLE, None, False): "A000664",
+    (_SIMPLE, None, True): "A002905",
+    (Graphs(loops=False, binary=True), None, False): "A053418",
+}
+
+
+@cache
+def _by_key() -> dict[tuple[str, int | None, bool], str]:
+    return {(space._key(), size, c): number for (space, size, c), number in SEQUENCES.items()}
+
+
+def oeis_number(space: Space, size: int | None = None, connected: bool = False) -> str | None:
+    """The sequence with these counts, if we know of one."""
+    return _by_key().get((space._key(), size, connected))

@@ -1,0 +1,240 @@
+"""The public counts: check the arguments, look the answer up, or compute and store it."""
+
+import time
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any
+
+from invdim.errors import InvalidTypeError, InvalidValueError
+from invdim.limits import refuse_if_costly
+from invdim.spaces import Space, check_space
+from invdim.store import cache as user_cache
+from invdim.store import shipped
+from invdim.validation import check_flag, check_integer, shown
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+_WORTH_CACHING = 0.1
+"""Seconds."""
+
+
+def dimensions(
+    space: Space,
+    max_degree: int,
+    *,
+    size: int | None = None,
+    cumulative: bool = False,
+    connected: bool = False,
+    cache: bool = True,
+    force: bool = False,
+    executor: "Executor | None" = None,
+) -> list[int]:
+    """The exact number of invariant polynomials of each degree, from 0 to `max_degree`.
+
+    Parameters
+    ----------
+    space : space
+        What the data are, such as ``Sets(2)`` or ``Graphs()``.
+    max_degree : int
+        The last degree.
+    size : int, optional
+        The number of points or nodes. The default is the stable range, where it does not matter.
+    cumulative : bool
+        Count all degrees up to each one, degree 0 included.
+    connected : bool
+        Count only the weakly connected patterns, on at most `size` nodes. There are none at
+        degree 0.
+    cache : bool
+        If false, compute afresh: use neither the shipped tables nor the user's cache.
+    force : bool
+        Lift the cost limit.
+    executor : concurrent.futures.Executor, optional
+        Runs the pieces of a long computation. The result does not depend on it.
+
+    Returns
+    -------
+    list of int
+        Indexed by degree.
+
+    Raises
+    ------
+    LimitError
+        If the work is estimated at over 10 minutes or 8 GB, and `force` is false.
+
+    Examples
+    --------
+    >>> from invdim import Graphs, dimensions
+    >>> dimensions(Graphs(), 6)  # OEIS A052171
+    [1, 2, 11, 52, 296, 1724, 11060]
+    >>> dimensions(Graphs(), 6, size=3)
+    [1, 2, 10, 31, 90, 222, 520]
+    >>> dimensions(Graphs(), 6, connected=True)
+    [0, 2, 8, 32, 167, 928, 5924]
+    """
+    query = Query(space, max_degree, cumulative, connected, cache, force, executor)
+    return query.counts([query.space._check_size(size)])[0]
+
+
+def dimension(
+    space: Space,
+    degree: int,
+    *,
+    size: int | None = None,
+    cumulative: bool = False,
+    connected: bool = False,
+    cache: bool = True,
+    force: bool = False,
+    executor: "Executor | None" = None,
+) -> int:
+    """The exact number of invariant polynomials of one degree.
+
+    The options are those of `dimensions`, which gives all lower degrees at the same cost.
+
+    Examples
+    --------
+    >>> from invdim import Sets, dimension
+    >>> dimension(Sets(1), 1001)
+    25032297938763929621013218349796
+    """
+    query = Query(
+        space, check_integer("degree", degree), cumulative, connected, cache, force, executor
+    )
+    return query.counts([query.space._check_size(size)])[0][-1]
+
+
+def ambient_dimension(space: Space, degree: int, *, size: int | None) -> int:
+    """The number of all polynomials of one degree at a size, invariant or not.
+
+    Examples
+    --------
+    >>> from invdim import Graphs, ambient_dimension
+    >>> ambient_dimension(Graphs(), 2, size=10)
+    5050
+    """
+    from invdim.counting.ambient import plan_ambient
+
+    space, degree = check_space(space), check_integer("degree", degree)
+    seconds, memory, compute = plan_ambient(space, degree, space._check_size(size))
+    refuse_if_costly("This ambient dimension", seconds, memory, "Lower the degree or the size.")
+    return compute()
+
+
+def stable_size(space: Space, degree: int) -> int:
+    """The size from which the count at this degree no longer grows.
+
+    Examples
+    --------
+    >>> from invdim import Graphs, Sets, stable_size
+    >>> stable_size(Sets(3), 5), stable_size(Graphs(), 5)
+    (5, 10)
+    """
+    return check_space(space)._stable_size(check_integer("degree", degree))
+
+
+class Query:
+    """A checked request for counts, which can be answered at several sizes together."""
+
+    def __init__(
+        self,
+        space: Any,
+        max_degree: Any,
+        cumulative: Any = False,
+        connected: Any = False,
+        cache: Any = True,
+        force: Any = False,
+        executor: Any = None,
+    ) -> None:
+        self.space = check_space(space)
+        self.max_degree = check_integer("max_degree", max_degree)
+        self.cumulative = check_flag("cumulative", cumulative)
+        self.connected = check_flag("connected", connected)
+        self.cache = check_flag("cache", cache)
+        self.force = check_flag("force", force)
+        self.executor = executor
+        if executor is not None and not callable(getattr(executor, "submit", None)):
+            raise InvalidTypeError(
+                f"executor must be a concurrent.futures.Executor, but is {shown(executor)}."
+            )
+        if self.connected and not self.space._has_patterns:
+            raise InvalidValueError(
+                f"connected is not defined for {type(space).__name__}, which has no patterns "
+                "that fall into connected pieces. Leave the option out."
+            )
+
+    def stable_size(self, degree: int) -> int:
+        """The size from which the count at this degree is the stable one."""
+        if not self.connected:
+            return max(
+                self.space._stable_size(degree), self.cumulative * self.space._stable_size(0)
+            )
+        arity = self.space._stable_size(1)
+        return (arity - 1) * degree + 1 if arity and degree else 0
+
+    def counts(self, sizes: Sequence[int | None]) -> list[list[int]]:
+        """The counts by degree at each size."""
+        stable_from = max(self.stable_size(0), self.stable_size(self.max_degree))
+        wanted = [None if size is None or size >= stable_from else size for size in sizes]
+        found = self._find(sorted({size for size in wanted if size is not None}), self.connected)
+        if None in wanted:
+            found[None] = self._stable()
+        return [
+            list(accumulate(found[size]) if self.cumulative else found[size]) for size in wanted
+        ]
+
+    def _stable(self) -> list[int]:
+        if not self.connected:
+            return self._find([None], connected=False)[None]
+        if self.space._stable_size(1) <= 1:  # without edges, a connected pattern is one node
+            return self._find([1], connected=True)[1]
+        from invdim.counting import connected
+
+        return connected.stable(self._find([None], connected=False)[None])
+
+    def _find(self, sizes: Sequence[int | None], connected: bool) -> dict[int | None, list[int]]:
+        """Look up or compute either the stable counts alone, or those at some sizes."""
+        length = self.max_degree + 1
+        found = {size: self._stored(size, connected) for size in sizes}
+        missing = [size for size in sizes if len(found[size]) < length]
+        if missing:
+            found |= self._compute([size for size in missing if size is not None], connected)
+        return {size: list(counts[:length]) for size, counts in found.items()}
+
+    def _stored(self, size: int | None, connected: bool) -> Sequence[int]:
+        if not self.cache:
+            return ()
+        key = self._key(size, connected)
+        if shipped.shipped_degree(key) >= self.max_degree and (counts := shipped.read(key)):
+            return counts
+        return user_cache.read(key)
+
+    def _compute(self, sizes: list[int], connected: bool) -> dict[int | None, list[int]]:
+        from invdim.counting.choice import plan_connected, plan_counts
+        from invdim.counting.plans import Runner
+
+        if connected:
+            plan = plan_connected(self.space, self.max_degree, sizes)
+        else:
+            plan = plan_counts(self.space, self.max_degree, sizes or None)
+        if not self.force:
+            refuse_if_costly(
+                f"Counting to degree {shown(self.max_degree)} "
+                + (f"at size {shown(sizes[-1])}" if sizes else "in the stable range"),
+                plan.seconds,
+                plan.memory,
+                "Lower the degree, choose a small size, or pass force=True (--force).",
+            )
+        started = time.perf_counter()
+        found = plan.compute(Runner())
+        if self.cache and time.perf_counter() - started >= _WORTH_CACHING:
+            for size, counts in found.items():
+                comment = self.space._words() + _qualifiers(size, connected)
+                user_cache.write(self._key(size, connected), counts, comment)
+        return found
+
+    def _key(self, size: int | None, connected: bool) -> str:
+        return self.space._key() + _qualifiers(size, connected)
+
+
+def _qualifiers(size: int | None, connected: bool) -> str:
+    return ("" if size is None else f"; size {size}") + ("; connected" if connected else "")

@@ -1,0 +1,43 @@
+"""Turns one value into text. Integers and fractions keep every digit."""
+
+from fractions import Fraction
+from numbers import Integral
+from typing import Any
+
+from invdim.digits import to_digits
+
+SIGNIFICANT_DIGITS = 7
+
+
+def is_formula(value: object) -> bool:
+    """Whether the value is a sympy expression, found without importing sympy."""
+    return hasattr(value, "free_symbols")
+
+
+def is_number(value: object) -> bool:
+    """Whether the value is an exact or a rounded number."""
+    if isinstance(value, bool) or is_formula(value):
+        return False
+    return isinstance(value, Integral | Fraction | float) or hasattr(value, "_mpf_")
+
+
+def plain(value: Any) -> str:
+    """The value as plain text; None is an empty cell."""
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if not is_number(value):
+        return str(value)
+    if isinstance(value, Integral):
+        return to_digits(int(value))
+    if isinstance(value, Fraction):
+        parts = [value.numerator] + [value.denominator] * (value.denominator > 1)
+        return "/".join(map(to_digits, parts))
+    if isinstance(value, float):
+        text = f"{value:.{SIGNIFICANT_DIGITS}g}"
+        # A rounded number must not look like a count.
+        return text + ".0" if text.lstrip("-").isdigit() else text
+    from mpmath import nstr
+
+    return str(nstr(value, SIGNIFICANT_DIGITS, min_fixed=-5, max_fixed=SIGNIFICANT_DIGITS - 1))

@@ -1,0 +1,199 @@
+"""Writes a table in each format. Text in a cell stays text in all of them."""
+
+import csv
+import html
+import io
+import json
+import math
+import re
+import textwrap
+from collections.abc import Callable, Sequence
+from itertools import zip_longest
+from typing import TYPE_CHECKING, Any
+
+from invdim.report.cells import is_formula, is_number, plain
+
+if TYPE_CHECKING:
+    from invdim.report.table import Table
+
+_LATEX_ESCAPES = {c: "\\" + c for c in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "*": "{*}",
+    "\n": " ",
+}
+
+
+def remarks(table: "Table") -> list[str]:
+    """The notes, after a line that says which numbers are exact."""
+    kinds = [kind for kind in ("exact", "numerical", "asymptotic") if kind in table.kinds]
+    if len(kinds) == 1:
+        return [f"All results are {kinds[0]}.", *table.notes]
+    columns = list(zip(table.columns, table.kinds, strict=True))
+    groups = (
+        f"{kind.capitalize()}: {', '.join(n for n, k in columns if k == kind)}." for kind in kinds
+    )
+    return [" ".join(groups), *table.notes] if kinds else list(table.notes)
+
+
+def _right_aligned(table: "Table") -> list[bool]:
+    return [any(is_number(row[i]) for row in table.rows) for i in range(len(table.columns))]
+
+
+def _padded(table: "Table", grid: Sequence[Sequence[str]]) -> list[list[str]]:
+    widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
+    layout = list(zip(widths, _right_aligned(table), strict=True))
+    return [
+        [
+            cell.rjust(w) if right else cell.ljust(w)
+            for cell, (w, right) in zip(row, layout, strict=True)
+        ]
+        for row in grid
+    ]
+
+
+def _wrapped(paragraph: str, width: int | None) -> list[str]:
+    lines = textwrap.wrap(paragraph, width or 10**9, break_long_words=False, break_on_hyphens=False)
+    return lines or [""]
+
+
+def text(table: "Table", width: int | None = None) -> str:
+    """Aligned columns. Too wide a table folds its words, and then moves columns to new blocks."""
+    grid = [table.columns, *([plain(value) for value in row] for row in table.rows)]
+    if width is not None and len("  ".join(_padded(table, grid)[0])) > width:
+        folded = ([_wrapped(cell, max(20, width // 2)) for cell in row] for row in grid[1:])
+        grid[1:] = [line for row in folded for line in zip_longest(*row, fillvalue="")]
+    header, *rows = _padded(table, grid)
+
+    def fits(block: list[int]) -> bool:
+        return width is None or sum(len(header[i]) + 2 for i in block) - 2 <= width
+
+    blocks = [[0]]
+    for index in range(1, len(header)):
+        if len(blocks[-1]) > 1 and not fits([*blocks[-1], index]):
+            blocks.append([0])
+        blocks[-1].append(index)
+
+    lines = _wrapped(table.title, width)
+    for block in blocks:
+        head, *body = ([row[i] for i in block] for row in (header, *rows))
+        if not fits(block):  # padding would push even the short numbers over the edge
+            for cells in (head, *body):
+                cells[-1] = cells[-1].strip()
+        joined = (
+            "  ".join(cells).rstrip() for cells in (head, ["-" * len(c) for c in head], *body)
+        )
+        lines += ["", *filter(None, joined)]
+    if notes := remarks(table):
+        lines += ["", *(line for note in notes for line in _wrapped(note, width))]
+    return "\n".join(lines)
+
+
+def _csv(table: "Table") -> str:
+    def cell(value: Any) -> str:
+        written = plain(value)
+        # A spreadsheet would run text that starts like a formula.
+        risky = not is_number(value) and written.startswith(("=", "+", "-", "@", "\t", "\r"))
+        return "'" + written if risky else written
+
+    buffer = io.StringIO()
+    rows = (table.columns, *table.rows)
+    csv.writer(buffer, lineterminator="\n").writerows(map(cell, row) for row in rows)
+    return buffer.getvalue().removesuffix("\n")
+
+
+def _json(table: "Table") -> str:
+    def cell(value: Any, kind: str) -> Any:
+        if value is None or isinstance(value, bool):
+            return value
+        if isinstance(value, float) and math.isfinite(value):
+            return value
+        # Most readers round long integers, so counts are strings. Degrees and sizes are not.
+        if kind == "label" and type(value) is int and abs(value) < 2**53:
+            return value
+        return plain(value)
+
+    columns = list(zip(table.columns, table.kinds, strict=True))
+    document = {
+        "title": table.title,
+        "columns": [{"name": name, "kind": kind} for name, kind in columns],
+        "rows": [
+            {name: cell(value, kind) for (name, kind), value in zip(columns, row, strict=True)}
+            for row in table.rows
+        ],
+        "notes": table.notes,
+    }
+    return json.dumps(document, indent=2)
+
+
+def _markdown(table: "Table") -> str:
+    def cell(value: Any) -> str:
+        if is_formula(value):
+            return f"`{value}`"
+        return re.sub(r"([\\`*_|<>\[\]$&~])", r"\\\1", plain(value)).replace("\n", " ")
+
+    header, *rows = _padded(table, [list(map(cell, row)) for row in (table.columns, *table.rows)])
+    aligned = zip(header, _right_aligned(table), strict=True)
+    rule = ["-" * max(len(name) - 1, 1) + (":" if right else "-") for name, right in aligned]
+    body = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
+    return "\n\n".join([cell(table.title), body, *map(cell, remarks(table))])
+
+
+def _latex(table: "Table") -> str:
+    def cell(value: Any) -> str:
+        if is_formula(value):
+            from sympy import latex
+
+            return f"${latex(value)}$"
+        if not is_number(value):
+            return "".join(_LATEX_ESCAPES.get(c, c) for c in plain(value))
+        mantissa, _, exponent = plain(value).partition("e")
+        if exponent:
+            return rf"${mantissa} \times 10^{{{int(exponent)}}}$"
+        return f"${mantissa}$" if mantissa.startswith("-") else mantissa
+
+    def comment(paragraph: str) -> str:
+        return "% " + " ".join(paragraph.split())
+
+    header, *rows = (" & ".join(map(cell, row)) + r" \\" for row in (table.columns, *table.rows))
+    alignment = "".join("r" if right else "l" for right in _right_aligned(table))
+    body = [rf"\begin{{tabular}}{{{alignment}}}", header, r"\hline", *rows, r"\end{tabular}"]
+    return "\n".join([comment(table.title), *body, *map(comment, remarks(table))])
+
+
+def _html(table: "Table") -> str:
+    sides = ["right" if right else "left" for right in _right_aligned(table)]
+    styles = [f"text-align:{side};white-space:nowrap" for side in sides]
+
+    def line(tag: str, row: Sequence[Any]) -> str:
+        cells = (
+            f'<{tag} style="{style}">{html.escape(plain(value))}</{tag}>'
+            for value, style in zip(row, styles, strict=True)
+        )
+        return f"<tr>{''.join(cells)}</tr>"
+
+    return "\n".join(
+        [
+            f'<div style="overflow-x:auto"><p><b>{html.escape(table.title)}</b></p>',
+            f'<table style="table-layout:auto"><thead>{line("th", table.columns)}</thead><tbody>',
+            *(line("td", row) for row in table.rows),
+            "</tbody></table>",
+            *(f"<p>{html.escape(note)}</p>" for note in remarks(table)),
+            "</div>",
+        ]
+    )
+
+
+WRITERS: dict[str, Callable[["Table"], str]] = {
+    "text": text,
+    "csv": _csv,
+    "json": _json,
+    "markdown": _markdown,
+    "latex": _latex,
+    "html": _html,
+}

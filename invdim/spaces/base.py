@@ -1,0 +1,69 @@
+"""What every space has in common."""
+
+from dataclasses import fields
+from typing import Any, ClassVar
+
+from invdim.errors import InvalidTypeError
+from invdim.spaces.characters import Characters
+from invdim.validation import check_flag, check_integer, shown
+
+
+class Space:
+    """A kind of data, with the group that relabels it. Subclasses are frozen dataclasses."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    _has_patterns: ClassVar[bool] = True
+    """Whether a basis is indexed by graphs that fall into connected pieces."""
+    _has_sizes: ClassVar[bool] = True
+    _counted_things: ClassVar[str] = "Invariant polynomials"
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if field.type is bool:
+                object.__setattr__(self, field.name, check_flag(field.name, value))
+            elif field.type is int:
+                minimum = field.metadata.get("minimum", 0)
+                object.__setattr__(self, field.name, check_integer(field.name, value, minimum))
+
+    def _characters(self) -> Characters:
+        """How relabelling the nodes permutes the coordinates."""
+        raise NotImplementedError
+
+    def _key(self) -> str:
+        """Text that two spaces share only if all their counts agree."""
+        return str(self._characters())
+
+    def _words(self) -> str:
+        """The space and its conventions, for headers."""
+        raise NotImplementedError
+
+    def _stable_size(self, degree: int) -> int:
+        return self._characters().stable_size(degree)
+
+    def _coordinates(self, size: int | None) -> tuple[int, int, int]:
+        """The numbers of real coordinates, 0/1 coordinates and outputs at a size."""
+        if size is None:
+            raise InvalidTypeError("size must be an integer: all polynomials never stabilise.")
+        real, binary, output = (part.coordinates(size) for part in self._characters())
+        return real, binary, output
+
+    def _check_size(self, size: Any) -> int | None:
+        return None if size is None else check_integer("size", size)
+
+
+def check_space(space: Any) -> Space:
+    """Accept only an instance of a space."""
+    if isinstance(space, Space):
+        return space
+    if isinstance(space, type) and issubclass(space, Space):
+        raise InvalidTypeError(f"space must be an instance: write {space.__name__}().")
+    raise InvalidTypeError(
+        f"space must be a space such as Sets(2) or Graphs(), not {shown(space)}."
+    )
+
+
+def counted(number: int, noun: str) -> str:
+    """A number with its noun: no nodes, 1 node, 2 nodes."""
+    return f"{number or 'no'} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,88 @@
+"""Spaces whose coordinates are permuted when the nodes are relabelled."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from invdim.spaces.base import Space, counted
+from invdim.spaces.characters import NODES, Characters, tuples
+
+
+@dataclass(frozen=True)
+class Sets(Space):
+    """Sets of points in R^dim, up to their order.
+
+    Parameters
+    ----------
+    dim : int
+        The number of coordinates of each point: the r of N_r(k).
+
+    Examples
+    --------
+    >>> from invdim import Sets, dimensions
+    >>> dimensions(Sets(2), 6)
+    [1, 2, 6, 14, 33, 70, 149]
+    """
+
+    dim: int = 1
+
+    def _characters(self) -> Characters:
+        return Characters(NODES * self.dim)
+
+    def _words(self) -> str:
+        return f"sets of points with {counted(self.dim, 'coordinate')} each"
+
+
+@dataclass(frozen=True)
+class Graphs(Space):
+    """Graphs with attributes on nodes and edges, up to relabelling the nodes.
+
+    The defaults are the convention of *Dimension-Free Scaling Laws for Invariant Score Matching*:
+    a full d x d matrix of real numbers.
+
+    Parameters
+    ----------
+    node_dim, edge_dim : int
+        The number of attributes of each node and of each edge: the r and r' of M_{r,r'}(k).
+    directed : bool
+        Whether the entries (i, j) and (j, i) are separate coordinates.
+    loops : bool
+        Whether the diagonal entries are coordinates.
+    binary : bool
+        Whether the edge entries are 0 or 1, so that x^2 = x. Node attributes stay real.
+
+    Examples
+    --------
+    >>> from invdim import Graphs, dimensions
+    >>> dimensions(Graphs(), 5)
+    [1, 2, 11, 52, 296, 1724]
+    >>> dimensions(Graphs(directed=False, loops=False), 5)
+    [1, 1, 3, 8, 23, 66]
+    """
+
+    node_dim: int = 0
+    edge_dim: int = 1
+    directed: bool = True
+    loops: bool = True
+    binary: bool = False
+
+    def _characters(self) -> Characters:
+        return _edge_characters(self, 2)
+
+    def _words(self) -> str:
+        return _edge_words(self, "graphs", "loops")
+
+
+@lru_cache(maxsize=256)
+def _edge_characters(space: Graphs, order: int) -> Characters:
+    nodes = NODES * space.node_dim
+    edges = tuples(order, ordered=space.directed, repeats=space.loops) * space.edge_dim
+    return Characters(nodes, edges) if space.binary else Characters(nodes + edges)
+
+
+def _edge_words(space: Graphs, noun: str, loops: str) -> str:
+    return (
+        f"{'directed' if space.directed else 'undirected'} {noun} "
+        f"{'with' if space.loops else 'without'} {loops}, "
+        f"{counted(space.edge_dim, ('0/1' if space.binary else 'real') + ' edge attribute')}, "
+        f"{counted(space.node_dim, 'node attribute')}"
+    )

@@ -1,0 +1,95 @@
+"""The user's cache: one checksummed file for each result.
+
+Files are replaced atomically, so readers need no lock. No fault of the disk stops an answer.
+"""
+
+import hashlib
+import os
+import re
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from invdim.errors import InvdimWarning
+from invdim.store import records
+
+_OWN_FILE = re.compile(r"(counts|piece)-[0-9a-f]{32}\.txt(\.[0-9a-f]{16}\.tmp)?")
+_LOCK_SECONDS = 10
+
+
+def folder() -> Path:
+    """Where the cache lives."""
+    if override := os.environ.get("INVDIM_CACHE_DIR"):
+        return Path(override).expanduser()
+    from platformdirs import user_cache_path
+
+    return user_cache_path("invdim", appauthor=False)
+
+
+def _path(kind: str, key: str) -> Path:
+    return folder() / f"{kind}-{hashlib.sha256(key.encode()).hexdigest()[:32]}.txt"
+
+
+def read(key: str, kind: str = "counts") -> list[int]:
+    """The stored integers; none if there is no sound file."""
+    path = _path(kind, key)
+    try:
+        return records.decode(key, path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except (OSError, ValueError) as error:
+        message = f"The cached file {path} cannot be used ({error}), so it is computed afresh."
+        warnings.warn(message, InvdimWarning, stacklevel=2)
+        if isinstance(error, records.DamagedRecordError):
+            remove(key, kind)
+        return []
+
+
+def write(key: str, values: Sequence[int], comment: str, kind: str = "counts") -> None:
+    """Store integers, unless a longer list or a later format is there already."""
+    from filelock import FileLock
+
+    path = _path(kind, key)
+    temporary = path.with_name(f"{path.name}.{os.urandom(8).hex()}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with temporary.open("wb") as file:
+            file.write(records.encode(key, values, [comment]).encode("ascii"))
+            file.flush()
+            os.fsync(file.fileno())
+        with FileLock(path.parent / "invdim.lock", timeout=_LOCK_SECONDS):
+            if _may_replace(path, key, len(values)):
+                temporary.replace(path)
+    except (OSError, NotImplementedError) as error:
+        warnings.warn(
+            f"The result is not cached: {path.parent} cannot be written ({error}). "
+            "Set INVDIM_CACHE_DIR to another folder.",
+            InvdimWarning,
+            stacklevel=2,
+        )
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def _may_replace(path: Path, key: str, length: int) -> bool:
+    try:
+        return len(records.decode(key, path.read_bytes())) <= length
+    except (FileNotFoundError, records.DamagedRecordError):
+        return True
+    except records.NewerFormatError:
+        return False
+
+
+def remove(key: str, kind: str) -> None:
+    """Delete one file, if it is there."""
+    with suppress(OSError):
+        _path(kind, key).unlink()
+
+
+def files() -> list[Path]:
+    """The cache's own files. The folder may hold others, which are never touched."""
+    if not folder().is_dir():
+        return []
+    return sorted(path for path in folder().iterdir() if _OWN_FILE.fullmatch(path.name))

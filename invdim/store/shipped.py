@@ -1,0 +1,61 @@
+"""The stable counts that ship with the package."""
+
+import warnings
+from functools import cache
+from itertools import product
+from pathlib import Path
+from typing import NamedTuple
+
+from invdim.errors import InvdimWarning
+from invdim.spaces import Graphs, Sets, Space
+from invdim.store import records
+
+
+class Entry(NamedTuple):
+    """One file, and the spaces that share it."""
+
+    name: str
+    max_degree: int
+    spaces: list[Space]
+
+
+@cache
+def catalogue() -> dict[str, Entry]:
+    """What is shipped, by key."""
+    wanted: list[tuple[str, int, Space]] = [(f"sets-r{r}", 200, Sets(r)) for r in range(1, 9)]
+    for r, e, directed, loops in product(range(4), range(1, 4), (True, False), (True, False)):
+        name = f"graphs-{'' if directed else 'un'}directed-{'' if loops else 'no-'}loops-r{r}-e{e}"
+        degree = 100 if (r, e) == (0, 1) else 50
+        wanted.append((name, degree, Graphs(r, e, directed, loops)))
+    entries: dict[str, Entry] = {}
+    for name, degree, space in wanted:
+        entries.setdefault(space._key(), Entry(name + ".txt", degree, [])).spaces.append(space)
+    return entries
+
+
+def folder() -> Path:
+    """Inside the package once it is installed, and beside it in a checkout."""
+    package = Path(__file__).resolve().parent.parent
+    inside = package / "tables"
+    return inside if inside.is_dir() else package.parent / "tables"
+
+
+def shipped_degree(key: str) -> int:
+    """How far the shipped table goes; -1 if there is none."""
+    entry = catalogue().get(key)
+    return -1 if entry is None else entry.max_degree
+
+
+@cache
+def read(key: str) -> tuple[int, ...]:
+    """The shipped counts, which are none if the key has no table or its file is damaged."""
+    entry = catalogue().get(key)
+    if entry is None:
+        return ()
+    path = folder() / entry.name
+    try:
+        return tuple(records.decode(key, path.read_bytes()))
+    except (OSError, ValueError) as error:
+        message = f"The shipped table {path} cannot be used ({error}). Reinstall invdim to mend it."
+        warnings.warn(message, InvdimWarning, stacklevel=2)
+        return ()
