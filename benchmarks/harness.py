@@ -1,0 +1,79 @@
+"""What all benchmarks share: timing, peers, and one line for each measurement."""
+
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+Result = TypeVar("Result")
+HERE = Path(__file__).parent
+
+
+def timed(work: Callable[[], Result], repeats: int = 3) -> tuple[float, Result]:
+    """The best time of a few runs, and the result."""
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - started)
+    return min(times), result
+
+
+def output_of(command: list[str], text: str = "") -> str:
+    """Run a program on some input."""
+    return subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
+
+
+def in_new_process(code: str) -> tuple[float, float]:
+    """The seconds and peak bytes of some Python code in a process of its own."""
+    # VmHWM starts afresh at exec, where ru_maxrss would keep this process's peak.
+    script = (
+        "import time, invdim\nstarted = time.perf_counter()\n"
+        f"{code}\nprint(time.perf_counter() - started)\n"
+        "print(*[s.split()[1] for s in open('/proc/self/status') if s.startswith('VmHWM')])"
+    )
+    seconds, kilobytes = output_of([sys.executable, "-c", script]).split()[-2:]
+    return float(seconds), float(kilobytes) * 1024
+
+
+def peer(program: str, package: str) -> str | None:
+    """The path of a peer, or None after a notice."""
+    path = shutil.which(program)
+    if path is None:
+        print(f"skipped: {program} is not installed (Debian: {package})")
+    return path
+
+
+def report(what: str, value: float, unit: str, *, least: float = 0, most: float = 0) -> None:
+    """Print a measurement, beside its target if it has one."""
+    verdict = ""
+    if least or most:
+        met = value >= least if least else value <= most
+        verdict = (
+            f"  [target {'>=' if least else '<='} {least or most:g}: {'met' if met else 'MISSED'}]"
+        )
+    print(f"{what}: {value:.3g} {unit}{verdict}", flush=True)
+
+
+def compare(what: str, ours: float, theirs: float, *, least: float = 0) -> None:
+    """Print two times and their ratio."""
+    report(f"{what}: {ours:.3g} s against {theirs:.3g} s", theirs / ours, "times", least=least)
+
+
+def agree(ours: object, theirs: object) -> None:
+    """A time counts only if the results are the same."""
+    if ours != theirs:
+        raise SystemExit("The results differ.")
+
+
+def run(*benchmarks: Callable[[], None]) -> None:
+    """Run the benchmarks named on the command line, or else all."""
+    print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores")
+    named = [benchmark for benchmark in benchmarks if benchmark.__name__ in sys.argv]
+    for benchmark in named or benchmarks:
+        benchmark()

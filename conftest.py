@@ -1,0 +1,9 @@
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def cache_folder(tmp_path, monkeypatch):
+    """No test or example touches the user's cache."""
+    folder = tmp_path / "cache"
+    monkeypatch.setenv("INVDIM_CACHE_DIR", str(folder))
+    return folder

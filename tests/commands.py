@@ -1,0 +1,16 @@
+"""Runs the command in this process, as a user would type it."""
+
+import shlex
+import sys
+
+from click.testing import CliRunner
+
+from invdim.cli.main import main
+
+EXECUTABLE = [sys.executable, "-m", "invdim"]
+
+
+def run(line, status=0):
+    result = CliRunner().invoke(main, shlex.split(line), catch_exceptions=False, prog_name="invdim")
+    assert result.exit_code == status, result.output
+    return result

@@ -1,0 +1,58 @@
+from itertools import product
+
+import brute
+import pytest
+
+from invdim import Graphs, InvdimWarning, Sets, dimensions
+from invdim.cli import write_tables
+from invdim.oeis import SEQUENCES
+from invdim.store import shipped
+
+
+@pytest.mark.parametrize("key", shipped.catalogue(), ids=lambda key: shipped.catalogue()[key].name)
+def test_each_table_is_whole_and_starts_as_computed(key):
+    entry, counts = shipped.catalogue()[key], shipped.read(key)
+    assert len(counts) == entry.max_degree + 1
+    for space in entry.spaces:
+        assert list(counts[:21]) == dimensions(space, 20, cache=False)
+
+
+def test_the_promised_tables_need_no_computing(monkeypatch):
+    monkeypatch.setattr("invdim.limits.MAX_SECONDS", 0)
+    for r, e, convention in product(range(4), range(1, 4), brute.CONVENTIONS):
+        degree = 100 if (r, e) == (0, 1) else 50
+        assert len(dimensions(Graphs(r, e, *convention), degree)) == degree + 1
+    assert all(len(dimensions(Sets(r), 200)) == 201 for r in range(1, 9))
+
+
+def test_the_folder_is_what_the_command_writes(tmp_path):
+    write_tables.main([str(tmp_path), "--only", "sets-r2"], standalone_mode=False)
+    assert {path.name for path in tmp_path.iterdir()} == {"README.md", "sets-r2.txt"}
+    for path in tmp_path.iterdir():
+        assert path.read_text() == (shipped.folder() / path.name).read_text()
+    names = {entry.name for entry in shipped.catalogue().values()}
+    assert {path.name for path in shipped.folder().glob("*.txt")} == names
+
+
+def test_a_damaged_table_is_recomputed(tmp_path, monkeypatch):
+    text = (shipped.folder() / "sets-r2.txt").read_text()
+    (tmp_path / "sets-r2.txt").write_text(text.replace("10 2139", "10 2138"))
+    monkeypatch.setattr(shipped, "folder", lambda: tmp_path)
+    monkeypatch.setattr(shipped, "read", shipped.read.__wrapped__)
+    with pytest.warns(InvdimWarning, match="Reinstall"):
+        assert dimensions(Sets(2), 10)[10] == 2139
+
+
+def test_each_oeis_number_is_that_of_a_published_entry():
+    import invdim
+
+    listed = {
+        (
+            getattr(invdim, e["space"])(**e["args"]),
+            e["query"].get("size"),
+            "connected" in e["query"],
+            e["id"],
+        )
+        for e in brute.published()
+    }
+    assert {(*query, number) for query, number in SEQUENCES.items()} <= listed
