@@ -6,13 +6,29 @@ from typing import TYPE_CHECKING, Any
 __version__ = "1.0.0"
 
 if TYPE_CHECKING:
+    from invdim.asymptotics.comparison import compare_asymptotics as compare_asymptotics
+    from invdim.asymptotics.growth import critical_exponent as critical_exponent
+    from invdim.asymptotics.growth import estimate_log_dimension as estimate_log_dimension
+    from invdim.asymptotics.growth import growth_law as growth_law
     from invdim.errors import InvdimError as InvdimError
     from invdim.errors import InvdimWarning as InvdimWarning
     from invdim.errors import LimitError as LimitError
+    from invdim.plots.theory import plot_growth as plot_growth
+    from invdim.plots.theory import plot_regimes as plot_regimes
+    from invdim.plots.theory import plot_risk as plot_risk
+    from invdim.plots.theory import plot_tradeoff as plot_tradeoff
     from invdim.queries import ambient_dimension as ambient_dimension
     from invdim.queries import dimension as dimension
     from invdim.queries import dimensions as dimensions
     from invdim.queries import stable_size as stable_size
+    from invdim.rates.cutoffs import Cutoff as Cutoff
+    from invdim.rates.cutoffs import cutoff_steps as cutoff_steps
+    from invdim.rates.cutoffs import optimal_cutoff as optimal_cutoff
+    from invdim.rates.cutoffs import sample_complexity as sample_complexity
+    from invdim.rates.regimes import Regime as Regime
+    from invdim.rates.regimes import regime as regime
+    from invdim.rates.sources import AlgebraicDecay as AlgebraicDecay
+    from invdim.rates.sources import ExponentialDecay as ExponentialDecay
     from invdim.report.table import Table as Table
     from invdim.spaces import Graphs as Graphs
     from invdim.spaces import Sets as Sets
@@ -25,6 +41,12 @@ _PUBLIC = {
     "queries": ["ambient_dimension", "dimension", "dimensions", "stable_size"],
     "report.table": ["Table"],
     "tabulation": ["table"],
+    "asymptotics.growth": ["critical_exponent", "estimate_log_dimension", "growth_law"],
+    "asymptotics.comparison": ["compare_asymptotics"],
+    "rates.sources": ["AlgebraicDecay", "ExponentialDecay"],
+    "rates.cutoffs": ["Cutoff", "cutoff_steps", "optimal_cutoff", "sample_complexity"],
+    "rates.regimes": ["Regime", "regime"],
+    "plots.theory": ["plot_growth", "plot_regimes", "plot_risk", "plot_tradeoff"],
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
 __all__ = sorted(_HOMES)

@@ -18,7 +18,8 @@ def shown(value: object) -> str:
     return text if len(text) <= 60 else f"{text[:40]}... ({len(text)} characters)"
 
 
-def _is_boolean(value: object) -> bool:
+def is_boolean(value: object) -> bool:
+    """Whether the value is a Python or NumPy boolean."""
     return isinstance(value, bool) or (
         getattr(getattr(value, "dtype", None), "kind", "") == "b"
         and getattr(value, "ndim", None) == 0
@@ -28,7 +29,7 @@ def _is_boolean(value: object) -> bool:
 def check_integer(name: str, value: Any, minimum: int = 0) -> int:
     """Accept Python, NumPy and sympy integers, but no booleans, floats or text."""
     try:
-        if _is_boolean(value):
+        if is_boolean(value):
             raise TypeError
         number = operator.index(value)
     except TypeError:
@@ -51,7 +52,7 @@ def check_integers(name: str, values: Any, minimum: int = 0) -> list[int]:
 
 def check_flag(name: str, value: Any) -> bool:
     """Accept only booleans: the text "False" would count as true."""
-    if not _is_boolean(value):
+    if not is_boolean(value):
         raise InvalidTypeError(f"{name} must be True or False, but is {shown(value)}.")
     return bool(value)
 

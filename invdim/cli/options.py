@@ -1,11 +1,14 @@
 """Options that several commands share, and the subcommands that name a space."""
 
 from collections.abc import Callable, Sequence
+from inspect import cleandoc
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
 
 from invdim.cli.output import FORMATS
+from invdim.report.figures import check_figure_path
 from invdim.spaces import Graphs, Sets, Space
 
 
@@ -34,6 +37,25 @@ def format_option(*extra: str) -> click.Option:
     return click.Option(["--format"], type=choices, default="text", help="How to write the table.")
 
 
+def plot_option() -> click.Option:
+    """Where to save the figure."""
+    return click.Option(
+        ["--plot"],
+        type=click.Path(dir_okay=False, path_type=Path),
+        callback=lambda _context, _option, path: path and check_figure_path(path),
+        metavar="FILE",
+        help="Also draw a figure, as PNG, SVG or PDF.",
+    )
+
+
+def engine_options() -> list[click.Option]:
+    """How counts are computed."""
+    return [
+        flag("--no-cache", "Compute afresh, without shipped or cached tables."),
+        flag("--force", "Lift the limit of about 10 minutes and 8 GB."),
+    ]
+
+
 class SpaceSyntax(NamedTuple):
     """How one kind of space is written on the command line."""
 
@@ -56,9 +78,9 @@ _EDGE_OPTIONS = [
 
 SPACES = {
     "sets": SpaceSyntax(
-        "Sets of points.", [number("--dim", 1, "R", "Coordinates of each point.")], Sets
+        "For sets of points.", [number("--dim", 1, "R", "Coordinates of each point.")], Sets
     ),
-    "graphs": SpaceSyntax("Graphs; by default directed, with loops.", _EDGE_OPTIONS, _graphs),
+    "graphs": SpaceSyntax("For graphs; by default directed, with loops.", _EDGE_OPTIONS, _graphs),
 }
 
 
@@ -81,11 +103,10 @@ def _space_command(
         own = {str(option.name): values.pop(str(option.name)) for option in syntax.options}
         action(syntax.build(**own), **values)
 
-    summary = (action.__doc__ or "").partition("\n")[0]
     return click.Command(
         kind,
         callback=callback,
         params=[*syntax.options, *options],
-        help=f"{summary}\n\n{syntax.summary}",
+        help=f"{cleandoc(action.__doc__ or '')}\n\n{syntax.summary}",
         short_help=syntax.summary,
     )

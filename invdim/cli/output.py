@@ -3,8 +3,9 @@
 import shutil
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import click
@@ -97,3 +98,10 @@ def show(table: Table, format: str) -> None:
     write(table.render(format, width=width))
     if format == "csv":
         tell("\n".join([table.title, *remarks(table)]))
+
+
+def save_figure(path: Path | None, draw: Callable[[], Any]) -> None:
+    """Draw and save a figure, if one was asked for."""
+    if path is not None:
+        draw().savefig(path, dpi=200)
+        tell(f"Saved {path}")

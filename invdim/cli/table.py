@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from invdim.cli.options import SPACES, flag, format_option, number, space_group
+from invdim.cli.options import SPACES, engine_options, flag, format_option, number, space_group
 from invdim.cli.output import show, write
 from invdim.digits import to_digits
 from invdim.queries import dimensions
@@ -41,8 +41,7 @@ command = space_group(
         flag("--cumulative", "Count all degrees up to each one."),
         flag("--connected", "Count only connected patterns."),
         format_option("bfile"),
-        flag("--no-cache", "Compute afresh, without shipped or cached tables."),
-        flag("--force", "Lift the limit of about 10 minutes and 8 GB."),
+        *engine_options(),
     ],
     list(SPACES),
 )

@@ -39,6 +39,9 @@ class Space:
         """The space and its conventions, for headers."""
         raise NotImplementedError
 
+    def _has_features(self) -> bool:
+        return self._characters().arity > 0
+
     def _stable_size(self, degree: int) -> int:
         return self._characters().stable_size(degree)
 

@@ -1,0 +1,1 @@
+"""How the counts grow: the paper's laws, and close estimates."""

@@ -1,0 +1,86 @@
+"""Exact counts beside the growth law and the close estimate."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from math import log
+
+import mpmath
+
+from invdim.asymptotics.growth import estimate, growth_law, set_dimension, stated_accuracy
+from invdim.errors import InvalidValueError
+from invdim.queries import dimensions
+from invdim.report.table import Column, Table
+from invdim.spaces import Space
+from invdim.validation import check_integers
+
+_ROUNDING = 1e-9
+
+
+def compare_asymptotics(
+    space: Space, degrees: Iterable[int], *, cache: bool = True, force: bool = False
+) -> Table:
+    """The exact count, the paper's law, the close estimate and their ratios, by degree.
+
+    `cache` and `force` are as in `dimensions`.
+
+    Examples
+    --------
+    >>> from invdim import Graphs, compare_asymptotics
+    >>> result = compare_asymptotics(Graphs(), [20, 60])
+    >>> [round(ratio, 3) for ratio in result["log count / law"]]
+    [0.664, 0.605]
+    >>> [round(ratio, 4) for ratio in result["count / estimate"]]
+    [1.0166, 1.0054]
+    """
+    set_dimension(space)
+    chosen = check_integers("degrees", degrees)
+    if not chosen:
+        raise InvalidValueError("degrees is empty. Give at least one, such as [10, 20].")
+    counts = dimensions(space, max(chosen), cache=cache, force=force)
+    return comparison(space, [(k, counts[k]) for k in chosen])
+
+
+def comparison(space: Space, counts: Iterable[tuple[int, int]]) -> Table:
+    """The comparison for given pairs of degree and count."""
+    rows = []
+    for k, count in counts:
+        law, close = float(growth_law(space, k)), estimate(space, k).value
+        with mpmath.workprec(53):
+            estimated = mpmath.exp(close)
+            ratio = float(count / estimated)
+        rows.append((k, count, law, log(count) / law if law else None, estimated, ratio))
+    columns = [
+        Column("degree"),
+        Column("count", "exact"),
+        Column("law", "asymptotic"),
+        Column("log count / law", "numerical"),
+        Column("estimate", "asymptotic"),
+        Column("count / estimate", "numerical"),
+    ]
+    law_text, method = (
+        ("k log k", "mass formula")
+        if set_dimension(space) is None
+        else ("C_r k^(r/(r+1))", "saddle point")
+    )
+    note = f"The law, {law_text}, is for the logarithm of the count. The estimate is the {method}."
+    return Table(f"Growth of the stable counts for {space._words()}", columns, rows, [note])
+
+
+def promises(space: Space) -> str:
+    """What `faults` checks, in words."""
+    if set_dimension(space) is None:
+        return "every count is above its proven lower bound, and within 2.5/k of its estimate"
+    return "every count is below its proven upper bound, and within 0.4/sqrt(k) of its estimate"
+
+
+def faults(space: Space, counts: Mapping[int, int]) -> Iterator[str]:
+    """A sentence for each count that breaks a proven bound or the stated accuracy."""
+    is_graph = set_dimension(space) is None
+    for k, count in counts.items():
+        close, bound = estimate(space, k)
+        slack = _ROUNDING * (1 + abs(bound))
+        if is_graph and log(count) < bound - slack:
+            yield f"At degree {k} the count is below its proven lower bound."
+        if not is_graph and log(count) > bound + slack:
+            yield f"At degree {k} the count is above its proven upper bound."
+        if abs(log(count) - close) > stated_accuracy(space, k):
+            yield f"At degree {k} the estimate is outside its stated accuracy."

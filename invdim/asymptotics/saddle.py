@@ -1,0 +1,75 @@
+"""The saddle-point estimate of the counts for sets.
+
+With G(s) the logarithm of the series at t = e^-s, the count N(k) is at most exp(G(s) + s k) for
+every s. At the best s, dividing by sqrt(2 pi G'') gives the estimate.
+"""
+
+from functools import cache
+from math import exp, expm1, factorial, log, pi
+
+import mpmath
+import numpy as np
+
+_SMALL = 0.02
+"""Below this s the sum over j is long, and the expansion in zeta values is exact to rounding."""
+
+
+def saddle_point(dim: int, degree: int, *, cumulative: bool = False) -> tuple[float, float]:
+    """The logarithms of the estimate, and of the proven upper bound."""
+    # Each of these is the saddle point of a part of G, so the true one lies to the right.
+    s = max(exp(log(dim / degree) / (dim + 1)) / 2, log(1 + dim / degree))
+    while s < 30 and -dim * log(-expm1(-s)) > log(degree) + 10:
+        s *= 1.02
+    for _ in range(100):
+        value, mean, variance = _by_zeta(dim, s) if s < _SMALL else _by_sum(dim, s)
+        if cumulative:  # one more factor 1 / (1 - t)
+            value, mean = value - log(-expm1(-s)), mean + 1 / expm1(s)
+            variance += exp(s) / expm1(s) ** 2
+        step = log(mean / degree) * mean / (variance * s)  # Newton's method, in log s
+        if abs(step) < 1e-12:
+            break
+        s *= exp(max(-0.5, min(step, 0.5)))
+    bound = value + s * degree
+    return bound - log(2 * pi * variance) / 2, bound
+
+
+def _by_sum(dim: int, s: float) -> tuple[float, float, float]:
+    """G, -G' and G'', from G = sum over j of ((1 - e^(-j s))^-dim - 1) / j."""
+    j = np.arange(1, 2 + (45 + log(dim)) / s)
+    t = np.exp(-j * s)
+    odds = t / -np.expm1(-j * s)
+    excess = np.expm1(dim * np.log1p(odds))
+    slope = dim * odds * (1 + excess)
+    return (
+        float(np.sum(excess / j)),
+        float(slope.sum()),
+        float(j @ (slope * (1 + (dim + 1) * odds))),
+    )
+
+
+def _by_zeta(dim: int, s: float) -> tuple[float, float, float]:
+    powers, log_weight = _expansion(dim)
+    terms = [(power, weight * s**power) for power, weight in powers.items()]
+    return (
+        sum(term for _, term in terms) - log_weight * log(s),
+        (log_weight - sum(power * term for power, term in terms)) / s,
+        (log_weight + sum(power * (power - 1) * term for power, term in terms)) / s**2,
+    )
+
+
+@cache
+def _expansion(dim: int) -> tuple[dict[int, float], float]:
+    """G's weights of the powers of s and of -log s: the residues of its Mellin transform."""
+    zeta = mpmath.zeta
+    powers = dict.fromkeys(range(-dim, 7), 0.0)
+    log_weight = 0.0
+    with mpmath.workprec(80):
+        for i in range(dim):
+            # The share of m^i in C(dim + m - 1, m), the number of monomials of degree m.
+            share = abs(mpmath.stirling1(dim, i + 1)) / factorial(dim - 1)
+            powers[-i - 1] += float(share * factorial(i) * zeta(i + 2))
+            powers[0] += float(share * zeta(-i, derivative=1))
+            log_weight += float(share * zeta(-i))
+            for n in range(1, 7):
+                powers[n] += float(share * (-1) ** n / factorial(n) * zeta(1 - n) * zeta(-n - i))
+    return powers, log_weight

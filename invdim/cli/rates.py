@@ -1,0 +1,121 @@
+"""`invdim rates`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from invdim.cli.options import SPACES, flag, format_option, number, plot_option, space_group
+from invdim.cli.output import save_figure, show
+from invdim.plots.theory import plot_regimes, plot_risk, plot_tradeoff
+from invdim.rates.bound import Bound
+from invdim.rates.cutoffs import cutoff_steps, samples_for
+from invdim.rates.sources import AlgebraicDecay, ExponentialDecay, Source
+from invdim.rates.sweep import DEFAULT_SAMPLES, sweep_table
+from invdim.rationals import check_positive, check_samples, written
+from invdim.report.cells import plain
+from invdim.spaces import Space
+
+
+def _print_rates(
+    space: Space,
+    exponential: tuple[str, str] | None,
+    algebraic: str | None,
+    format: str,
+    plot: Path | None,
+    **options: Any,
+) -> None:
+    """Print the scaling regimes, or the best cutoff and its risk.
+
+    Without a source, this is the space's table of regimes. With --exponential or --algebraic it is
+    the optimum, over a range of sample sizes unless you choose. Numbers may be written as 2/3, 1e6,
+    1,000,000 or 10^6.
+    """
+    given = {
+        name: value
+        for name, value in options.items()
+        if value not in (None, ()) and value is not False
+    }
+    if exponential and algebraic is not None:
+        raise click.UsageError("Give one source: --exponential or --algebraic.")
+    if exponential or algebraic is not None:
+        radius = given.pop("radius", 1)
+        source = (
+            ExponentialDecay(*exponential, radius)
+            if exponential
+            else AlgebraicDecay(str(algebraic), radius)
+        )
+        _print_optimum(space, source, format, plot, **given)
+    elif given:
+        raise click.UsageError(
+            f"--{next(iter(given))} needs a source: --exponential A NU or --algebraic TAU."
+        )
+    else:
+        from invdim.rates.regimes import regime_table
+
+        show(regime_table(space), format)
+        save_figure(plot, plot_regimes)
+
+
+def _print_optimum(
+    space: Space,
+    source: Source,
+    format: str,
+    plot: Path | None,
+    samples: tuple[str, ...] = (),
+    error: str | None = None,
+    steps: int | None = None,
+    approximate: bool = False,
+    **constants: Any,
+) -> None:
+    bound = Bound(space, source, **constants)
+    sizes = [check_samples("--samples", n) for n in samples]
+    if steps is not None:
+        if samples or error is not None:
+            raise click.UsageError(
+                "--steps chooses the sample sizes itself: drop --samples and --error."
+            )
+        table = cutoff_steps(space, source, steps, **constants)
+        sizes = table["from samples"]
+    elif error is not None:
+        target = check_positive("--error", error)
+        needed = samples_for(bound, target, approximate)
+        sizes.append(needed)
+        table = sweep_table(bound, sizes, solved=True)
+        verb = "takes" if isinstance(needed, int) else "takes about"
+        table.notes = (f"A risk of {written(target)} {verb} {plain(needed)} samples.", *table.notes)
+    else:
+        sizes = sizes or list(DEFAULT_SAMPLES)
+        table = sweep_table(bound, sizes)
+    show(table, format)
+    if len(sizes) == 1:
+        save_figure(plot, lambda: plot_tradeoff(space, source, int(sizes[0]), **constants))
+    else:
+        save_figure(plot, lambda: plot_risk(space, source, map(int, sizes), **constants))
+
+
+def _real(name: str, help: str, metavar: str = "X", **more: Any) -> click.Option:
+    return click.Option([name], metavar=metavar, help=help, **more)
+
+
+command = space_group(
+    "rates",
+    _print_rates,
+    [
+        _real("--exponential", "The squared bias is exp(-A k^NU).", "A NU", nargs=2),
+        _real("--algebraic", "The squared bias is k^(-TAU).", "TAU"),
+        _real("--samples", "The number of samples; may be repeated.", "N", multiple=True),
+        _real("--error", "Find the least number of samples with this squared error."),
+        flag("--approximate", "With --error: accept an estimate past the exact counts."),
+        number("--steps", None, "K", "List where the best degree steps up, as far as K."),
+        number("--size", None, "D", "The training size, which limits the degree."),
+        _real("--radius", "Its square scales the bias.  [default: 1]"),
+        _real("--sigma", "The scale of the noise.  [default: 1]"),
+        _real("--alpha", "The strong convexity of the loss.  [default: 1]"),
+        _real("--delta", "The chance that the bound fails.  [default: 0.05]"),
+        _real("--constant", "The theorem's open constant.  [default: 1]"),
+        format_option(),
+        plot_option(),
+    ],
+    list(SPACES),
+)

@@ -1,0 +1,47 @@
+"""`invdim verify`."""
+
+from pathlib import Path
+
+import click
+
+from invdim.asymptotics.comparison import comparison, faults, promises
+from invdim.asymptotics.growth import set_dimension
+from invdim.cli.options import engine_options, format_option, number, plot_option, space_group
+from invdim.cli.output import save_figure, show
+from invdim.plots.theory import growth_figure
+from invdim.queries import dimensions
+from invdim.spaces import Space
+from invdim.validation import check_integer
+
+
+def _verify(
+    space: Space, max_degree: int, format: str, plot: Path | None, no_cache: bool, force: bool
+) -> None:
+    """Check the exact counts against proven bounds and close estimates.
+
+    The exit status is 1 if a check fails.
+    """
+    set_dimension(space)
+    check_integer("--max-degree", max_degree, minimum=1)
+    counts = dict(enumerate(dimensions(space, max_degree, cache=not no_cache, force=force)))
+    del counts[0]
+    table = comparison(space, counts.items())
+    found = list(faults(space, counts))
+    table.notes += (*found, "Verdict: FAILED." if found else f"Verdict: passed; {promises(space)}.")
+    show(table, format)
+    save_figure(plot, lambda: growth_figure(space, table))
+    if found:
+        raise click.ClickException("The verification failed.")
+
+
+command = space_group(
+    "verify",
+    _verify,
+    [
+        number("--max-degree", 30, "K", "The last degree."),
+        format_option(),
+        plot_option(),
+        *engine_options(),
+    ],
+    ["sets", "graphs"],
+)

@@ -1,0 +1,1 @@
+"""Figures of counts, rates and patterns."""

@@ -1,0 +1,186 @@
+"""Figures of growth, risk and regimes."""
+
+import textwrap
+from collections.abc import Iterable
+from math import log, log10
+from typing import TYPE_CHECKING, Any
+
+import mpmath
+import numpy as np
+
+from invdim.asymptotics.comparison import compare_asymptotics
+from invdim.asymptotics.growth import set_dimension, stated_accuracy
+from invdim.errors import InvalidValueError
+from invdim.rates.bound import Bound
+from invdim.rates.cutoffs import cutoff_for
+from invdim.rates.sources import Number, Source
+from invdim.rates.sweep import sweep_table
+from invdim.rationals import check_samples, written
+from invdim.report.figures import BLUE, GREEN, GREY, ORANGE, RED, new_figure, power_ticks
+from invdim.report.table import Table
+from invdim.spaces import Space
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def plot_growth(space: Space, degrees: Iterable[int]) -> "Figure":
+    """The exact counts against the paper's law and the close estimate.
+
+    Like all plots, this needs the extra ``plot`` and returns a Matplotlib figure.
+
+    Examples
+    --------
+    >>> from invdim import Graphs, plot_growth
+    >>> figure = plot_growth(Graphs(), range(1, 61))
+    """
+    return growth_figure(space, compare_asymptotics(space, degrees))
+
+
+def growth_figure(space: Space, comparison: Table) -> "Figure":
+    """`plot_growth`, from the finished table."""
+    degrees = comparison["degree"]
+    figure, (counts, ratios) = new_figure(2)
+    law = "k \\log k" if set_dimension(space) is None else "C_r k^{r/(r+1)}"
+    counts.plot(
+        degrees,
+        np.array(comparison["law"]) / log(10),
+        "--",
+        color=ORANGE,
+        label=f"law, $\\exp({law})$",
+    )
+    counts.plot(degrees, _decimal_logs(comparison["estimate"]), color=GREEN, label="close estimate")
+    every = max(1, len(degrees) // 30)
+    exact = _decimal_logs(comparison["count"])
+    counts.plot(degrees, exact, "o", color=BLUE, ms=3, markevery=every, label="exact count")
+    counts.set(xlabel="degree $k$", ylabel="invariants of degree $k$")
+    power_ticks(counts.yaxis)
+    errors = {
+        ("law, relative error of the logarithm", ORANGE, "--"): comparison["log count / law"],
+        ("close estimate, relative error of the count", GREEN, "-"): comparison["count / estimate"],
+    }
+    for (label, colour, style), values in errors.items():
+        gaps = [abs(value - 1) if value and abs(value - 1) > 1e-9 else np.nan for value in values]
+        ratios.plot(degrees, gaps, style, color=colour, label=label)
+    stated = [stated_accuracy(space, k) if k else np.nan for k in degrees]
+    ratios.plot(degrees, stated, ":", color=GREY, label="its stated accuracy")
+    ratios.set(xlabel="degree $k$", ylabel="relative error", yscale="log")
+    return _finish(figure, space._words())
+
+
+def plot_tradeoff(space: Space, source: Source, n_samples: Number, **options: Any) -> "Figure":
+    """Bias, variance and risk against the degree. `options` are those of `optimal_cutoff`.
+
+    Examples
+    --------
+    >>> from invdim import ExponentialDecay, Sets, plot_tradeoff
+    >>> figure = plot_tradeoff(Sets(2), ExponentialDecay(1, 1), 10**6)
+    """
+    bound, n = Bound(space, source, **options), check_samples("n_samples", n_samples)
+    best = cutoff_for(bound, n)
+    last = max(3 * best.degree // 2 + 1, best.degree + 3)
+    last = min(last, bound.max_degree or last)
+    if best.exact:
+        last = min(last, bound.exact_degree)
+    degrees = sorted({best.degree, last, *range(1, last, max(1, last // 200))})
+    with mpmath.workprec(bound.spare_bits):
+        biases, variances = [source._bias(k) for k in degrees], [bound.load(k) / n for k in degrees]
+        risks = _decimal_logs(map(mpmath.fadd, biases, variances))
+    figure, (axes,) = new_figure(panel=(6.0, 4.0))
+    axes.plot(degrees, _decimal_logs(biases), "--", color=ORANGE, label="bias")
+    axes.plot(degrees, _decimal_logs(variances), "-.", color=GREEN, label="variance")
+    axes.plot(degrees, risks, ".-" if last < 50 else "-", color=BLUE, label="risk")
+    label = f"optimum, $k = {best.degree}$" + ("" if best.exact else " (estimated)")
+    axes.plot([best.degree], _decimal_logs([best.risk]), "o", color=RED, label=label)
+    floor = min(*_decimal_logs(variances), min(risks) - 2)
+    axes.set(xlabel="degree $k$", ylabel="bound on the squared error", ylim=(floor - 0.3, None))
+    axes.xaxis.get_major_locator().set_params(integer=True)
+    power_ticks(axes.yaxis)
+    return _finish(figure, f"{_setting(bound)}, n = {written(n)}")
+
+
+def plot_risk(
+    space: Space, source: Source, sample_sizes: Iterable[Number], **options: Any
+) -> "Figure":
+    """The least risk and its degree against n, beside the regime's laws.
+
+    `options` are those of `optimal_cutoff`.
+
+    Examples
+    --------
+    >>> from invdim import AlgebraicDecay, Graphs, plot_risk
+    >>> figure = plot_risk(Graphs(), AlgebraicDecay(2), [10**e for e in range(2, 20)])
+    """
+    bound = Bound(space, source, **options)
+    listed = (
+        sample_sizes
+        if isinstance(sample_sizes, Iterable) and not isinstance(sample_sizes, str)
+        else ()
+    )
+    sizes = sorted(check_samples("each of sample_sizes", n) for n in listed)
+    if not sizes:
+        raise InvalidValueError("sample_sizes must list some numbers, such as [100, 1000].")
+    table, logs = sweep_table(bound, sizes), [log10(n) for n in sizes]
+    figure, (risks, degrees) = new_figure(2)
+    style = ".-" if len(sizes) < 40 else "-"
+    risks.plot(logs, _decimal_logs(table["risk"]), style, color=BLUE, label="least bound")
+    degrees.plot(logs, table["degree"], style, drawstyle="steps-post", color=BLUE, label="optimum")
+    if "law rate" in table.columns:
+        risks.plot(
+            logs, _decimal_logs(table["law rate"]), "--", color=ORANGE, label="asymptotic law"
+        )
+        cutoffs = [float(k or np.nan) for k in table["law cutoff"]]
+        degrees.plot(logs, cutoffs, "--", color=ORANGE, label="asymptotic law")
+    risks.set(xlabel="samples $n$", ylabel="squared error")
+    degrees.set(xlabel="samples $n$", ylabel="degree $k$")
+    degrees.yaxis.get_major_locator().set_params(integer=True)
+    for axis in (risks.xaxis, risks.yaxis, degrees.xaxis):
+        power_ticks(axis)
+    return _finish(figure, _setting(bound))
+
+
+def plot_regimes() -> "Figure":
+    """The regimes of an exponential source, over nu and the dimension r of the points.
+
+    Examples
+    --------
+    >>> from invdim import plot_regimes
+    >>> figure = plot_regimes()
+    """
+    figure, (axes,) = new_figure(panel=(6.0, 4.0))
+    dims, top = range(1, 9), 1.5
+    places, thresholds = [*dims, 9.7], np.array([r / (r + 1) for r in dims] + [1])
+    axes.bar(
+        places,
+        top - thresholds,
+        0.8,
+        thresholds,
+        color=GREEN,
+        alpha=0.35,
+        label="nearly parametric",
+    )
+    axes.bar(places, thresholds, 0.8, color=ORANGE, alpha=0.35, label="stretched logarithmic")
+    axes.plot(places[:-1], thresholds[:-1], "o", color=BLUE, label=r"polynomial, $\nu = r/(r+1)$")
+    axes.plot(places[-1:], [1], "s", color=RED, label=r"subpolynomial, $\nu = 1$")
+    axes.set_xticks(places, [*map(str, dims), "graphs"])
+    axes.set(xlabel="dimension $r$ of the points of a set", ylabel=r"$\nu$", ylim=(0, top))
+    axes.grid(False)
+    figure.legend(loc="outside lower center", ncols=2, frameon=False)
+    figure.suptitle(r"Regimes for a squared bias of $\exp(-a k^\nu)$", fontsize="medium")
+    return figure
+
+
+def _decimal_logs(values: Iterable[Any]) -> list[float]:
+    return [np.nan if value is None else float(mpmath.log10(value)) for value in values]
+
+
+def _setting(bound: Bound) -> str:
+    return f"{bound.space._words()}; {bound.source}, constant = {written(bound.constant)}"
+
+
+def _finish(figure: "Figure", title: str) -> "Figure":
+    for axes in figure.axes:
+        axes.legend(frameon=False, fontsize="small")
+    wrapped = textwrap.fill(title[0].upper() + title[1:], int(11 * figure.get_figwidth()))
+    figure.suptitle(wrapped, fontsize="medium")
+    return figure

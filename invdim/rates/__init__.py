@@ -1,0 +1,1 @@
+"""Sources, cutoffs and regimes: what a number of samples buys."""

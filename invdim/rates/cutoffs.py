@@ -1,0 +1,262 @@
+"""The best cutoff for a number of samples, and the number of samples for an error."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import mpmath
+
+from invdim.asymptotics.growth import MAX_DEGREE
+from invdim.errors import InvalidValueError, LimitError
+from invdim.rates.bound import Bound
+from invdim.rates.sources import Number, Source, to_mpf
+from invdim.rationals import check_positive, check_samples, written
+from invdim.report.cells import plain
+from invdim.report.table import Column, Table
+from invdim.spaces import Space
+from invdim.validation import check_flag, check_integer
+
+_MAX_BITS = 100_000
+
+
+@dataclass(frozen=True, repr=False)
+class Cutoff:
+    """The result of `optimal_cutoff`.
+
+    Attributes
+    ----------
+    degree : int
+        The degree with the least risk.
+    n_features : int or mpf
+        The features of degrees 1 to `degree`; an estimate unless `exact`.
+    bias, variance, risk : mpf
+        Squared errors, with enough digits to tell n from n - 1.
+    min_size : int
+        The training size from which transfer to larger sizes is promised.
+    exact : bool
+        Whether the degree and the features rest on exact counts.
+    """
+
+    degree: int
+    n_features: Any
+    bias: mpmath.mpf
+    variance: mpmath.mpf
+    risk: mpmath.mpf
+    min_size: int
+    exact: bool
+
+    def __repr__(self) -> str:
+        shown = {name: plain(value) for name, value in vars(self).items()} | {"exact": self.exact}
+        return f"Cutoff({', '.join(f'{name}={text}' for name, text in shown.items())})"
+
+
+def optimal_cutoff(
+    space: Space,
+    source: Source,
+    n_samples: Number,
+    *,
+    sigma: Number = 1,
+    alpha: Number = 1,
+    delta: Number = 0.05,
+    constant: Number = 1,
+    size: int | None = None,
+) -> Cutoff:
+    """The degree k >= 1 that minimises the bound on the squared error.
+
+    The bound is that of Theorems 4 and 5 of *Dimension-Free Scaling Laws for Invariant Score
+    Matching*, where m(k) counts the features of degrees 1 to k::
+
+        risk(k) = bias(k) + constant * (sigma**2 * m(k) + log(1 / delta)) / (alpha**2 * n)
+
+    Parameters
+    ----------
+    space : space
+    source : ExponentialDecay or AlgebraicDecay
+        Gives bias(k).
+    n_samples : int
+        Of any length. A whole float such as 1e6 is fine.
+    sigma, alpha : number
+        The sub-Gaussian scale of the gradient, and the strong convexity of the loss.
+    delta : number
+        The chance that the bound fails.
+    constant : number
+        The theorem leaves it open.
+    size : int, optional
+        The training size. Only degrees that are stable there are allowed.
+
+    Returns
+    -------
+    Cutoff
+        Ties go to the smaller degree.
+
+    Examples
+    --------
+    >>> from invdim import ExponentialDecay, Graphs, optimal_cutoff
+    >>> cutoff = optimal_cutoff(Graphs(), ExponentialDecay(1, 2), 10**6)
+    >>> cutoff.degree, cutoff.n_features, cutoff.min_size, round(float(cutoff.risk), 10)
+    (3, 65, 6, 0.0001914055)
+    """
+    bound = Bound(space, source, sigma, alpha, delta, constant, size)
+    return cutoff_for(bound, check_samples("n_samples", n_samples))
+
+
+def cutoff_for(bound: Bound, n: int) -> Cutoff:
+    """`optimal_cutoff`, after the checks."""
+    degree, exact = bound.minimise(n)
+    with mpmath.workprec(bound.spare_bits + (min(2 * n.bit_length(), _MAX_BITS) if exact else 0)):
+        bias, variance = bound.source._bias(degree), bound.load(degree) / n
+        n_features = bound.n_features(degree)
+        return Cutoff(
+            degree,
+            n_features if exact else mpmath.mpf(n_features),
+            bias,
+            variance,
+            bias + variance,
+            bound.space._stable_size(degree),
+            exact,
+        )
+
+
+def sample_complexity(
+    space: Space,
+    source: Source,
+    error: Number,
+    *,
+    sigma: Number = 1,
+    alpha: Number = 1,
+    delta: Number = 0.05,
+    constant: Number = 1,
+    size: int | None = None,
+    approximate: bool = False,
+) -> Any:
+    """The least n at which the risk of `optimal_cutoff` is at most `error`, a squared error.
+
+    Returns an exact `int`. If the answer needs counts past the exact ones, this raises
+    `LimitError`; with ``approximate=True`` it returns an estimate instead, as an `mpf`. The other
+    options are those of `optimal_cutoff`.
+
+    Examples
+    --------
+    >>> from invdim import ExponentialDecay, Graphs, sample_complexity
+    >>> sample_complexity(Graphs(), ExponentialDecay(1, 1 / 2), 0.01)
+    31418806243036157663391
+    """
+    bound = Bound(space, source, sigma, alpha, delta, constant, size)
+    return samples_for(
+        bound, check_positive("error", error), check_flag("approximate", approximate)
+    )
+
+
+def samples_for(bound: Bound, error: Fraction, approximate: bool) -> Any:
+    """`sample_complexity`, after the checks."""
+
+    def needed(degree: int) -> mpmath.mpf:
+        return bound.load(degree) / (to_mpf(error) - bound.source._bias(degree))
+
+    bits = 2 * (bound.spare_bits + min(error.denominator.bit_length(), 1000))
+    with mpmath.workprec(bits):
+        # Dinkelbach's iteration: the best degree at the n that one degree needs, needs no more.
+        degree = _first_degree_below(bound, error)
+        n = needed(degree)
+        while True:
+            found = bound.minimise(n)
+            fewer = needed(found.degree)
+            if not 0 < fewer < n:
+                break
+            degree, n = found.degree, fewer
+    if not found.exact or degree > bound.exact_degree:
+        if approximate:
+            return max(n, mpmath.mpf(1))
+        raise LimitError(
+            f"This error needs about {plain(n)} samples at about degree {degree}, but counts "
+            f"are exact only to degree {bound.exact_degree}. Pass approximate=True (--approximate) "
+            "to accept the estimate."
+        )
+    with mpmath.workprec(bits + 2 * max(0, int(mpmath.mag(n)))):
+        return int(mpmath.ceil(needed(degree)))
+
+
+def _first_degree_below(bound: Bound, error: Fraction) -> int:
+    """The least degree whose bias is strictly below the error."""
+    source = bound.source
+    if source.radius**2 <= error:
+        return 1 if source.radius**2 < error or source._decay(1) else _reachable(bound, 2, error)
+    log_degree = source._log_degree_at(mpmath.log(to_mpf(source.radius**2 / error)))
+    if log_degree > mpmath.log(MAX_DEGREE) and bound.max_degree is None:
+        raise LimitError(f"This error needs a degree past {MAX_DEGREE:.0e}. Ask for a larger one.")
+    # A bias that equals the error, such as 10^-2, must not pass by rounding.
+    equal = mpmath.exp(min(log_degree, 1000)) * (1 + mpmath.ldexp(1, -mpmath.mp.prec // 2))
+    return _reachable(bound, int(equal) + 1, error)
+
+
+def _reachable(bound: Bound, degree: int, error: Fraction) -> int:
+    if bound.max_degree is not None and degree > bound.max_degree:
+        raise InvalidValueError(
+            f"No number of samples reaches error {written(error)} at size {bound.size}: it allows "
+            f"degree {bound.max_degree}, whose bias alone is "
+            f"{plain(bound.source._bias(bound.max_degree))}. Use a larger size or error."
+        )
+    return degree
+
+
+def cutoff_steps(
+    space: Space,
+    source: Source,
+    max_degree: int,
+    *,
+    sigma: Number = 1,
+    alpha: Number = 1,
+    delta: Number = 0.05,
+    constant: Number = 1,
+    size: int | None = None,
+) -> Table:
+    """The exact numbers of samples at which the optimal degree steps up, as far as `max_degree`.
+
+    A degree that is never optimal has no row. The options are those of `optimal_cutoff`.
+
+    Examples
+    --------
+    >>> from invdim import ExponentialDecay, Graphs, cutoff_steps
+    >>> steps = cutoff_steps(Graphs(), ExponentialDecay(1, 2), 4)
+    >>> list(zip(steps["degree"], steps["from samples"]))
+    [(1, 1), (2, 32), (3, 2859), (4, 2400702)]
+    """
+    bound = Bound(space, source, sigma, alpha, delta, constant, size)
+    last = check_integer("max_degree", max_degree, minimum=1)
+    rows = [(c.degree, n, c.n_features, c.min_size, c.risk) for n, c in _steps(bound, last)]
+    exact = (Column(name, "exact") for name in ("from samples", "features", "min size"))
+    return Table(
+        f"Where the optimal degree steps up for {space._words()}, with {source}",
+        [Column("degree"), *exact, Column("risk", "numerical")],
+        rows,
+        [bound.words()],
+    )
+
+
+def _steps(bound: Bound, last: int) -> Iterator[tuple[int, Cutoff]]:
+    def overtakes(low: int, high: int) -> int:
+        """The least n at which the higher degree is strictly better."""
+        bits = bound.spare_bits
+        for _ in range(2):  # the first pass finds how many digits the answer has
+            with mpmath.workprec(bits):
+                gain = bound.source._bias(low) - bound.source._bias(high)
+                tie = (bound.load(high) - bound.load(low)) / gain
+                bits = 2 * (bound.spare_bits + max(0, int(mpmath.mag(tie)) if tie else 0))
+                if bits > _MAX_BITS:
+                    raise LimitError(f"Degree {high} needs {plain(tie)} samples. Lower max_degree.")
+                n = int(tie + mpmath.ldexp(1, -bound.spare_bits)) + 1
+        return n
+
+    last = min(last, bound.max_degree or last)
+    if last > bound.exact_degree:
+        raise LimitError(f"Counts are exact only to degree {bound.exact_degree}. Lower max_degree.")
+    n = 1
+    while (cutoff := cutoff_for(bound, n)).degree <= last:
+        yield n, cutoff
+        low, high = cutoff.degree, cutoff.degree + 1
+        if low == last:
+            return
+        while high > low:
+            n = overtakes(low, high)
+            high = bound.minimise(n - 1).degree

@@ -1,0 +1,143 @@
+"""Source conditions: how fast the part of the target above degree k falls."""
+
+import math
+from dataclasses import dataclass, fields
+from fractions import Fraction
+from typing import Any, ClassVar
+
+import mpmath
+import numpy as np
+from numpy.typing import NDArray
+
+from invdim.errors import InvalidTypeError
+from invdim.rationals import check_positive, log_of, written
+from invdim.validation import shown
+
+Number = float | Fraction | str
+MAX_EXPONENT = 1000
+
+
+def to_mpf(number: Fraction | int) -> mpmath.mpf:
+    """A fraction at the current precision."""
+    return mpmath.mpf(number.numerator) / number.denominator
+
+
+class Source:
+    """A bound radius^2 * exp(-decay(k)) on the squared bias at the cutoff k."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+    radius: Fraction
+
+    def _set(self, name: str, value: Number, most: int | None = None) -> None:
+        object.__setattr__(self, name, check_positive(name, value, most))
+
+    def __repr__(self) -> str:
+        texts = {field.name: written(getattr(self, field.name)) for field in fields(self)}
+        plain = {
+            name: text.replace(".", "").isdigit() and len(text) < 16 for name, text in texts.items()
+        }
+        arguments = (
+            f"{name}={text if plain[name] else repr(text)}" for name, text in texts.items()
+        )
+        return f"{type(self).__name__}({', '.join(arguments)})"
+
+    def _decay(self, degree: int) -> mpmath.mpf:
+        raise NotImplementedError
+
+    def _rough_decays(self, degrees: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The decay in double precision, which may be infinite."""
+        raise NotImplementedError
+
+    def _log_degree_at(self, decay: mpmath.mpf) -> mpmath.mpf:
+        """The logarithm of the real degree with this decay."""
+        raise NotImplementedError
+
+    def _log_steepest_degree(self) -> float:
+        """From this degree on, each further one lowers the bias less than the last."""
+        return 0.0
+
+    def _bias(self, degree: int) -> mpmath.mpf:
+        return to_mpf(self.radius**2) * mpmath.exp(-self._decay(degree))
+
+    def _log_gain(self, degree: int) -> mpmath.mpf:
+        """log(bias(degree - 1) - bias(degree))."""
+        before = self._decay(degree - 1)
+        drop = self._decay(degree) - before
+        share = mpmath.log(-mpmath.expm1(-drop)) if drop < 1000 else 0
+        return 2 * log_of(self.radius) - before + share
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class ExponentialDecay(Source):
+    """The squared bias at cutoff k is at most radius^2 exp(-a k^nu).
+
+    Arguments are kept as exact fractions. A float stands for the simple fraction that it rounds
+    from, and text such as ``"2/3"`` is read exactly.
+
+    Examples
+    --------
+    >>> from invdim import ExponentialDecay
+    >>> ExponentialDecay(0.5, 2 / 3)
+    ExponentialDecay(a=0.5, nu='2/3', radius=1)
+    """
+
+    a: Fraction
+    nu: Fraction
+    radius: Fraction
+
+    def __init__(self, a: Number, nu: Number, radius: Number = 1) -> None:
+        self._set("a", a, 10**9)
+        self._set("nu", nu, MAX_EXPONENT)
+        self._set("radius", radius)
+
+    def _decay(self, degree: int) -> mpmath.mpf:
+        return to_mpf(self.a) * mpmath.power(degree, to_mpf(self.nu))
+
+    def _rough_decays(self, degrees: NDArray[np.float64]) -> NDArray[np.float64]:
+        with np.errstate(over="ignore"):
+            return np.exp(log_of(self.a) + float(self.nu) * np.log(degrees))
+
+    def _log_degree_at(self, decay: mpmath.mpf) -> mpmath.mpf:
+        return mpmath.log(decay / to_mpf(self.a)) / to_mpf(self.nu)
+
+    def _log_steepest_degree(self) -> float:
+        return log_of((self.nu - 1) / (self.a * self.nu)) / self.nu if self.nu > 1 else -math.inf
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class AlgebraicDecay(Source):
+    """The squared bias at cutoff k is at most radius^2 k^(-tau).
+
+    Arguments are read as in `ExponentialDecay`.
+
+    Examples
+    --------
+    >>> from invdim import AlgebraicDecay
+    >>> AlgebraicDecay("3/2").tau
+    Fraction(3, 2)
+    """
+
+    tau: Fraction
+    radius: Fraction
+
+    def __init__(self, tau: Number, radius: Number = 1) -> None:
+        self._set("tau", tau, MAX_EXPONENT)
+        self._set("radius", radius)
+
+    def _decay(self, degree: int) -> mpmath.mpf:
+        return to_mpf(self.tau) * mpmath.log(degree)
+
+    def _rough_decays(self, degrees: NDArray[np.float64]) -> NDArray[np.float64]:
+        return float(self.tau) * np.log(degrees)
+
+    def _log_degree_at(self, decay: mpmath.mpf) -> mpmath.mpf:
+        return decay / to_mpf(self.tau)
+
+
+def check_source(source: Any) -> Source:
+    """Accept only a source condition."""
+    if not isinstance(source, Source):
+        raise InvalidTypeError(
+            f"source must be ExponentialDecay(a, nu) or AlgebraicDecay(tau), not {shown(source)}."
+        )
+    return source

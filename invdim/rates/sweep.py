@@ -1,0 +1,70 @@
+"""The optimum for several numbers of samples, beside the regime's law."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import mpmath
+
+from invdim.asymptotics.growth import has_growth_law
+from invdim.rates.bound import Bound
+from invdim.rates.cutoffs import cutoff_for
+from invdim.rationals import written
+from invdim.report.table import Column, Kind, Table
+
+DEFAULT_SAMPLES = tuple(10**e for e in range(2, 13))
+_LAW_FROM = 16
+"""The laws for graphs divide by log log n, which passes 1 here."""
+
+
+def sweep_table(bound: Bound, sample_sizes: Iterable[Any], *, solved: bool = False) -> Table:
+    """One row for each n. If the n were `solved` for, they are results and keep every digit."""
+    cutoffs = [(n, cutoff_for(bound, int(n))) for n in sample_sizes]
+    all_exact = all(cutoff.exact for _, cutoff in cutoffs)
+    counted: Kind = "exact" if all_exact else "numerical"
+    columns = [
+        Column("samples", counted if solved else "label"),
+        *(Column(name, counted) for name in ("degree", "features", "min size")),
+        *(Column(name, "numerical") for name in ("bias", "variance", "risk")),
+    ]
+    rows: list[list[Any]] = [
+        [
+            n if solved or n < 10**15 else written(n),
+            c.degree,
+            c.n_features,
+            c.min_size,
+            c.bias,
+            c.variance,
+            c.risk,
+        ]
+        for n, c in cutoffs
+    ]
+    notes = [bound.words()]
+    if bound.size is not None:
+        notes.append(f"Size {bound.size} allows degrees up to {bound.max_degree}.")
+    if not all_exact:
+        columns.append(Column("exact"))
+        notes.append(f"Past degree {bound.exact_degree} the features are estimated.")
+        for row, (_, cutoff) in zip(rows, cutoffs, strict=True):
+            row.append(cutoff.exact)
+    if has_growth_law(bound.space):
+        from invdim.rates.regimes import CAVEAT, N, regime
+
+        law = regime(bound.space, bound.source)
+        columns += [Column("law cutoff", "asymptotic"), Column("law rate", "asymptotic")]
+        notes.insert(0, f"The regime is {law}. {CAVEAT}")
+        for row, (n, _) in zip(rows, cutoffs, strict=True):
+            row += [_value(formula, N, n) for formula in (law.cutoff, law.rate)]
+    else:
+        notes.insert(0, "No growth law is known for this space, so no regime is named.")
+    return Table(
+        f"Optimal cutoff for {bound.space._words()}, with {bound.source}", columns, rows, notes
+    )
+
+
+def _value(formula: Any, symbol: Any, n: int) -> mpmath.mpf | None:
+    import sympy
+
+    if n < _LAW_FROM:
+        return None
+    with mpmath.workprec(100):
+        return mpmath.mpf(formula.subs(symbol, sympy.Float(mpmath.mpf(n), 30)).evalf(30))

@@ -1,0 +1,75 @@
+"""The look that all figures share. They are plain Matplotlib figures, made without pyplot."""
+
+import io
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from invdim.errors import InvalidValueError
+from invdim.validation import require
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+BLUE, ORANGE, GREEN, RED, PURPLE, SKY, YELLOW = COLOURS = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#D55E00",
+    "#CC79A7",
+    "#56B4E9",
+    "#F0E442",
+)
+GREY = "#555555"
+FILE_TYPES = (".png", ".svg", ".pdf")
+
+
+def require_matplotlib() -> Any:
+    """The module of figures, or an error with the install command."""
+    return require(
+        "matplotlib.figure",
+        "Plotting",
+        '".[plot]" in a clone of invdim, or: pip install matplotlib',
+    )
+
+
+def new_figure(
+    columns: int = 1, rows: int = 1, panel: tuple[float, float] = (5.0, 3.6)
+) -> "tuple[Figure, list[Any]]":
+    """A figure and its panels, row by row."""
+    figure = require_matplotlib().Figure(
+        figsize=(panel[0] * columns, panel[1] * rows), layout="constrained"
+    )
+    panels = list(figure.subplots(rows, columns, squeeze=False).flat)
+    for axes in panels:
+        axes.set_prop_cycle(color=COLOURS)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(color="0.92", linewidth=0.6)
+        axes.set_axisbelow(True)
+
+    def png() -> bytes:
+        buffer = io.BytesIO()
+        figure.savefig(buffer, format="png", dpi=110)
+        return buffer.getvalue()
+
+    figure._repr_png_ = png  # Jupyter shows a figure by itself only once pyplot is loaded
+    return figure, panels
+
+
+def power_ticks(axis: Any) -> None:
+    """Label an axis of decimal logarithms as powers of ten, which floats could not hold."""
+    from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+    low, high = axis.get_view_interval()
+    axis.set_major_locator(MaxNLocator(7, integer=abs(high - low) > 2, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"$10^{{{value + 0.0:g}}}$"))
+
+
+def check_figure_path(path: Path) -> Path:
+    """Refuse a figure that could not be saved, before the work for it."""
+    if path.suffix.lower() not in FILE_TYPES:
+        raise InvalidValueError(f"The plot's file name must end in {', '.join(FILE_TYPES)}: {path}")
+    if not path.parent.is_dir():
+        raise InvalidValueError(f"The plot's folder does not exist: {path.parent}")
+    require_matplotlib()
+    return path

@@ -1,0 +1,101 @@
+from math import comb, exp, log
+
+import brute
+import mpmath
+import pytest
+
+from invdim import (
+    Graphs,
+    LimitError,
+    Sets,
+    compare_asymptotics,
+    dimensions,
+    estimate_log_dimension,
+    growth_law,
+)
+from invdim.asymptotics import saddle
+from invdim.asymptotics.comparison import faults
+from invdim.asymptotics.growth import estimate
+from invdim.store import shipped
+
+
+@pytest.mark.parametrize(
+    ("r", "constant", "to_law", "to_estimate"),
+    [
+        (1, 2.56509966, [0.461, 0.743, 0.891], [0.956, 0.985, 0.995]),
+        (2, 2.00944566, [0.822, 0.986, 1.020], [0.963, 0.991, 0.998]),
+        (3, 1.78981563, [1.042, 1.116, 1.089], [0.966, 0.993, 0.999]),
+    ],
+)
+def test_known_ratios_for_sets(r, constant, to_law, to_estimate):
+    result = compare_asymptotics(Sets(r), [10, 100, 1000])
+    assert float(growth_law(Sets(r), 1)) == pytest.approx(constant, abs=1e-8)
+    assert result["log count / law"] == pytest.approx(to_law, abs=6e-4)
+    assert result["count / estimate"] == pytest.approx(to_estimate, abs=6e-4)
+
+
+@pytest.mark.parametrize(
+    ("space", "degree"), [(Graphs(), 100), *((Sets(r), 1000) for r in range(1, 6))]
+)
+def test_the_estimate_is_within_half_a_percent(space, degree):
+    counts = dimensions(space, degree)
+    assert abs(exp(log(counts[-1]) - estimate_log_dimension(space, degree)) - 1) < 0.005
+    assert abs(log(sum(counts)) - estimate(space, degree, True).value) < 0.005
+
+
+def test_every_shipped_count_keeps_its_bound_and_the_stated_accuracy():
+    for key, entry in shipped.catalogue().items():
+        counts = shipped.read(key)
+        degrees = {1, 2, 3, 5, 10, *range(len(counts) - 1, 10, -13)}
+        assert not list(faults(entry.spaces[0], {k: counts[k] for k in degrees}))
+
+
+def test_wrong_counts_are_faults():
+    count = dimensions(Graphs(), 40)[40]
+    assert "lower bound" in next(faults(Graphs(), {40: count * 97 // 100}))
+    assert "stated accuracy" in next(faults(Graphs(), {40: count * 11 // 10}))
+    assert "upper bound" in next(faults(Sets(1), {10: 10**4}))
+
+
+@pytest.mark.parametrize("dim", [1, 2, 5])
+def test_the_zeta_expansion_equals_the_sum(dim):
+    assert saddle._by_zeta(dim, 0.02) == pytest.approx(saddle._by_sum(dim, 0.02), rel=1e-12)
+
+
+def test_partitions_of_a_million_by_rademachers_first_term():
+    k = 10**6
+    x = mpmath.pi * mpmath.sqrt(mpmath.mpf(2) / 3 * (k - 1 / 24))
+    expected = x + mpmath.log((1 - 1 / x) / (4 * mpmath.sqrt(3) * (k - 1 / 24)))
+    assert abs(estimate_log_dimension(Sets(1), k) - expected) < 2e-4
+
+
+@pytest.mark.parametrize("convention", brute.CONVENTIONS)
+def test_the_mass_formula_in_doubles_equals_it_in_integers(convention):
+    directed, loops = convention
+    k = 700
+
+    def slots(n):
+        return (n * (n - 1) if directed else comb(n, 2)) + n * loops
+
+    with mpmath.workdps(40):
+        plain = swapped = mpmath.mpf(0)
+        for n in range(150, 400):
+            fixed = slots(n) + (not directed)
+            pairs = (slots(n + 2) - fixed) // 2
+            terms = (
+                comb(pairs + i - 1, i) * comb(fixed + k - 2 * i - 1, k - 2 * i) for i in range(14)
+            )
+            plain += comb(slots(n) + k - 1, k) / mpmath.factorial(n)
+            swapped += sum(terms) / mpmath.factorial(n)
+        expected = mpmath.log(plain) - 1 + (swapped / plain - 1) / 2
+    assert abs(estimate_log_dimension(Graphs(0, 1, *convention), k) - expected) < 1e-9
+
+
+def test_corners():
+    assert growth_law(Graphs(), 0) == estimate_log_dimension(Sets(2), 0) == 0
+    assert compare_asymptotics(Graphs(), [0, 1])["log count / law"] == [None, None]
+    assert estimate_log_dimension(Graphs(), 10**6) < growth_law(Graphs(), 10**6)
+    with pytest.raises(LimitError):
+        estimate_log_dimension(Graphs(), 10**20)
+    with pytest.raises(ValueError, match="degrees is empty"):
+        compare_asymptotics(Graphs(), [])

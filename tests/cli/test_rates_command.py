@@ -1,0 +1,85 @@
+import json
+import sys
+
+import pytest
+from commands import run
+
+from invdim import dimensions
+
+
+def rows(line):
+    return json.loads(run(line + " --format json").stdout)["rows"]
+
+
+def test_a_space_alone_gives_its_table_1():
+    output = run("rates sets --dim 2").stdout
+    assert "The threshold is nu = 2/3." in output
+    assert [row["regime"] for row in rows("rates graphs")][1] == "subpolynomial"
+    assert r"\zeta\left(3\right)" in run("rates sets --dim 2 --format latex").stdout
+
+
+def test_a_source_gives_the_optimum():
+    assert "The regime is polynomial" in run("rates sets --dim 2 --exponential 1 2/3").stdout
+    (row,) = rows("rates sets --dim 2 --exponential 1 1 --samples 1,000,000")
+    assert (row["degree"], row["features"]) == ("7", "572")
+    assert rows("rates sets --dim 2 --algebraic 2 --error 0.01")[0]["samples"] == "4831355"
+    assert rows("rates sets --algebraic 1 --steps 2")[1]["from samples"] == "5"
+    assert rows("rates graphs --algebraic 2 --samples 1e9 --size 5 --sigma 2")[0]["degree"] == "2"
+
+
+def test_estimates_are_marked():
+    found = rows("rates graphs --algebraic 2 --samples 5 --samples 10^1000")
+    assert [(row["samples"], row["exact"]) for row in found] == [(5, True), ("1e1000", False)]
+    assert "takes about" in run("rates graphs --algebraic 2 --error 1e-5 --approximate").stdout
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "message"),
+    [
+        ("rates sets --samples 5", 2, "needs a source"),
+        ("rates sets --size 0", 2, "needs a source"),
+        ("rates sets --algebraic 1 --exponential 1 1", 2, "one source"),
+        ("rates sets --algebraic -1", 2, "tau must be positive"),
+        ("rates sets --algebraic 1 --samples many", 2, "--samples must"),
+        ("rates sets --plot figure.bmp", 2, ".png"),
+        ("rates graphs --binary", 2, "No growth law"),
+        ("rates graphs --algebraic 2 --error 1e-5", 1, "--approximate"),
+        ("verify graphs --max-degree 0", 2, "--max-degree"),
+    ],
+)
+def test_failures(line, status, message):
+    assert message in run(line, status).stderr
+
+
+def test_the_verdict_can_be_negative(monkeypatch):
+    assert "Verdict: passed" in run("verify graphs --max-degree 20").stdout
+
+    def one_wrong(*args, **options):
+        counts = dimensions(*args, **options)
+        return [*counts[:-1], counts[-1] // 2]
+
+    monkeypatch.setattr("invdim.cli.verify.dimensions", one_wrong)
+    output = run("verify graphs --max-degree 20", 1).stdout
+    assert "At degree 20 the count is below its proven lower bound." in output
+    assert "Verdict: FAILED." in output
+
+
+@pytest.mark.parametrize(
+    ("line", "name", "start"),
+    [
+        ("rates sets", "a.pdf", b"%PDF"),
+        ("rates sets --algebraic 2", "a.svg", b"<?xml"),
+        ("rates graphs --algebraic 2 --samples 1e1000", "a.png", b"\x89PNG"),
+        ("verify sets --max-degree 8", "a.png", b"\x89PNG"),
+    ],
+)
+def test_plots_are_saved(line, name, start, tmp_path):
+    run(f"{line} --plot {tmp_path / name}")
+    assert (tmp_path / name).read_bytes().startswith(start)
+
+
+def test_a_missing_extra_gives_the_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
+    result = run("rates sets --plot a.png", 1)
+    assert "[plot]" in result.stderr
+    assert not result.stdout

@@ -1,0 +1,61 @@
+import random
+from decimal import Decimal
+from fractions import Fraction
+
+import mpmath
+import numpy as np
+import pytest
+
+from invdim import ExponentialDecay, LimitError
+from invdim.rationals import check_real, written
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["1000000", "1e6", "1E+6", "1_000_000", "1,000,000", "10^6", "10**6", "0.1e7", "10x10^5"],
+)
+def test_spellings_of_a_million(text):
+    assert check_real("n", text) == 10**6
+
+
+@pytest.mark.parametrize(
+    "text", ["", "1,5", "0,500", "1,00,000", "1/0", "nan", "inf", "e5", "1 000", "--1"]
+)
+def test_unclear_text_is_refused(text):
+    with pytest.raises(ValueError, match="n must be a finite number"):
+        check_real("n", text)
+
+
+def test_text_of_absurd_length_is_refused_at_once():
+    with pytest.raises(LimitError):
+        check_real("n", "1e999999999999")
+
+
+@pytest.mark.parametrize(
+    ("value", "meant"),
+    [
+        (0.01, Fraction(1, 100)),
+        (1e23, 10**23),
+        (1e-30, Fraction(1, 10**30)),
+        (0.123456789, Fraction(123456789, 10**9)),
+        (np.float32(0.1), Fraction(1, 10)),
+        (np.float32(2 / 3), Fraction(2, 3)),
+        (np.float64(-1 / 7), Fraction(-1, 7)),
+        (Decimal("0.3"), Fraction(3, 10)),
+        (mpmath.mpf("1e-500"), Fraction(1, 10**500)),
+        (mpmath.mpf(2) / 3, Fraction(2, 3)),
+    ],
+)
+def test_a_float_stands_for_its_simple_fraction(value, meant):
+    assert check_real("x", value) == meant
+
+
+def test_fractions_survive_floats_text_and_repr():
+    rng = random.Random(0)
+    for _ in range(300):
+        number = Fraction(rng.randint(1, 999), rng.randint(1, 999))
+        assert check_real("x", float(number)) == number
+        number *= Fraction(10) ** rng.randint(-30, 5)
+        assert check_real("x", written(number)) == number
+        source = ExponentialDecay(number, 1)
+        assert eval(repr(source)) == source
