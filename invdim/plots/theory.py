@@ -13,7 +13,7 @@ from invdim.asymptotics.growth import set_dimension, stated_accuracy
 from invdim.errors import InvalidValueError
 from invdim.rates.bound import Bound
 from invdim.rates.cutoffs import cutoff_for
-from invdim.rates.sources import Number, Source
+from invdim.rates.sources import Number, Source, to_mpf
 from invdim.rates.sweep import sweep_table
 from invdim.rationals import check_samples, written
 from invdim.report.figures import BLUE, GREEN, GREY, ORANGE, RED, new_figure, power_ticks
@@ -84,7 +84,7 @@ def plot_tradeoff(space: Space, source: Source, n_samples: Number, **options: An
         last = min(last, bound.exact_degree)
     degrees = sorted({best.degree, last, *range(1, last, max(1, last // 200))})
     with mpmath.workprec(bound.spare_bits):
-        biases, variances = [source._bias(k) for k in degrees], [bound.load(k) / n for k in degrees]
+        biases, variances = [source._bias(k) for k in degrees], [bound.load(k) / to_mpf(n) for k in degrees]
         risks = _decimal_logs(map(mpmath.fadd, biases, variances))
     figure, (axes,) = new_figure(panel=(6.0, 4.0))
     axes.plot(degrees, _decimal_logs(biases), "--", color=ORANGE, label="bias")
@@ -124,7 +124,7 @@ def plot_risk(
     figure, (risks, degrees) = new_figure(2)
     style = ".-" if len(sizes) < 40 else "-"
     risks.plot(logs, _decimal_logs(table["risk"]), style, color=BLUE, label="least bound")
-    degrees.plot(logs, table["degree"], style, drawstyle="steps-post", color=BLUE, label="optimum")
+    degrees.plot(logs, table["degree"], style, color=BLUE, label="optimum")
     if "law rate" in table.columns:
         risks.plot(
             logs, _decimal_logs(table["law rate"]), "--", color=ORANGE, label="asymptotic law"

@@ -97,7 +97,7 @@ class Bound:
     def minimise(self, n: Any) -> Optimum:
         """The least degree with the least risk, for an int or an mpf n."""
         with mpmath.workprec(64):
-            log_price = log_of(self._per_feature) - float(mpmath.log(n))
+            log_price = log_of(self._per_feature) - float(mpmath.log(to_mpf(n)))
         last = min(self.exact_degree, self.max_degree or self.exact_degree)
         for horizon in horizons(self.space, self.exact_degree):
             top = min(horizon, last)
@@ -117,8 +117,8 @@ class Bound:
         """Decide at high precision between degrees that doubles cannot tell apart."""
         if len(degrees) == 1:
             return degrees[0]
-        with mpmath.workprec(2 * self.spare_bits + min(int(mpmath.mag(n)), 4000)):
-            price = to_mpf(self._per_feature) / n
+        with mpmath.workprec(2 * self.spare_bits + min(int(mpmath.mag(to_mpf(n))), 4000)):
+            price = to_mpf(self._per_feature) / to_mpf(n)
             risks = [self.source._bias(k) + price * self.n_features(k) for k in degrees]
             tie = min(risks) * (1 + mpmath.ldexp(1, 40 - mpmath.mp.prec))
             return next(k for k, risk in zip(degrees, risks, strict=True) if risk <= tie)

@@ -105,7 +105,7 @@ def cutoff_for(bound: Bound, n: int) -> Cutoff:
     """`optimal_cutoff`, after the checks."""
     degree, exact = bound.minimise(n)
     with mpmath.workprec(bound.spare_bits + (min(2 * n.bit_length(), _MAX_BITS) if exact else 0)):
-        bias, variance = bound.source._bias(degree), bound.load(degree) / n
+        bias, variance = bound.source._bias(degree), bound.load(degree) / to_mpf(n)
         n_features = bound.n_features(degree)
         return Cutoff(
             degree,

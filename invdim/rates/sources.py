@@ -17,9 +17,17 @@ Number = float | Fraction | str
 MAX_EXPONENT = 1000
 
 
-def to_mpf(number: Fraction | int) -> mpmath.mpf:
-    """A fraction at the current precision."""
-    return mpmath.mpf(number.numerator) / number.denominator
+def to_mpf(number: Any) -> mpmath.mpf:
+    """An int, a fraction or an mpf at the current precision."""
+    if isinstance(number, mpmath.mpf):
+        return number
+    return _rounded(number.numerator) / _rounded(number.denominator)
+
+
+def _rounded(number: int) -> mpmath.mpf:
+    # mpmath's own conversion is quadratic in the trailing zeros, of which 10^1000000 has many.
+    excess = max(0, number.bit_length() - mpmath.mp.prec - 64)
+    return +mpmath.ldexp(number >> excess, excess)
 
 
 class Source:

@@ -8,6 +8,7 @@ import mpmath
 from invdim.asymptotics.growth import has_growth_law
 from invdim.rates.bound import Bound
 from invdim.rates.cutoffs import cutoff_for
+from invdim.rates.sources import to_mpf
 from invdim.rationals import written
 from invdim.report.table import Column, Kind, Table
 
@@ -67,4 +68,4 @@ def _value(formula: Any, symbol: Any, n: int) -> mpmath.mpf | None:
     if n < _LAW_FROM:
         return None
     with mpmath.workprec(100):
-        return mpmath.mpf(formula.subs(symbol, sympy.Float(mpmath.mpf(n), 30)).evalf(30))
+        return mpmath.mpf(formula.subs(symbol, sympy.Float(to_mpf(n), 30)).evalf(30))
