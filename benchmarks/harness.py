@@ -49,6 +49,15 @@ def peer(program: str, package: str) -> str | None:
     return path
 
 
+def in_energyflow(code: str) -> str | None:
+    """The output of some code in EnergyFlow's own environment, or None after a notice."""
+    python = os.environ.get("ENERGYFLOW_PYTHON")
+    if python is None:
+        print("skipped: set ENERGYFLOW_PYTHON to a Python with energyflow, igraph and numpy<2")
+        return None
+    return output_of([python, "-c", code])
+
+
 def report(what: str, value: float, unit: str, *, least: float = 0, most: float = 0) -> None:
     """Print a measurement, beside its target if it has one."""
     verdict = ""

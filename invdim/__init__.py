@@ -10,9 +10,12 @@ if TYPE_CHECKING:
     from invdim.asymptotics.growth import critical_exponent as critical_exponent
     from invdim.asymptotics.growth import estimate_log_dimension as estimate_log_dimension
     from invdim.asymptotics.growth import growth_law as growth_law
+    from invdim.enumeration.pattern import Pattern as Pattern
+    from invdim.enumeration.pattern import patterns as patterns
     from invdim.errors import InvdimError as InvdimError
     from invdim.errors import InvdimWarning as InvdimWarning
     from invdim.errors import LimitError as LimitError
+    from invdim.plots.gallery import plot_patterns as plot_patterns
     from invdim.plots.theory import plot_growth as plot_growth
     from invdim.plots.theory import plot_regimes as plot_regimes
     from invdim.plots.theory import plot_risk as plot_risk
@@ -47,6 +50,8 @@ _PUBLIC = {
     "rates.cutoffs": ["Cutoff", "cutoff_steps", "optimal_cutoff", "sample_complexity"],
     "rates.regimes": ["Regime", "regime"],
     "plots.theory": ["plot_growth", "plot_regimes", "plot_risk", "plot_tradeoff"],
+    "enumeration.pattern": ["Pattern", "patterns"],
+    "plots.gallery": ["plot_patterns"],
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
 __all__ = sorted(_HOMES)

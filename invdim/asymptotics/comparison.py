@@ -39,18 +39,22 @@ def compare_asymptotics(
     return comparison(space, [(k, counts[k]) for k in chosen])
 
 
-def comparison(space: Space, counts: Iterable[tuple[int, int]]) -> Table:
-    """The comparison for given pairs of degree and count."""
+def comparison(
+    space: Space, counts: Iterable[tuple[int, int]], listed: Mapping[int, int] | None = None
+) -> Table:
+    """The comparison for given pairs of degree and count, and the counts found by listing."""
     rows = []
     for k, count in counts:
         law, close = float(growth_law(space, k)), estimate(space, k).value
         with mpmath.workprec(53):
             estimated = mpmath.exp(close)
             ratio = float(count / estimated)
-        rows.append((k, count, law, log(count) / law if law else None, estimated, ratio))
+        second = [listed.get(k)] if listed else []
+        rows.append((k, count, *second, law, log(count) / law if law else None, estimated, ratio))
     columns = [
         Column("degree"),
         Column("count", "exact"),
+        *([Column("listed", "exact")] if listed else []),
         Column("law", "asymptotic"),
         Column("log count / law", "numerical"),
         Column("estimate", "asymptotic"),
@@ -72,10 +76,14 @@ def promises(space: Space) -> str:
     return "every count is below its proven upper bound, and within 0.4/sqrt(k) of its estimate"
 
 
-def faults(space: Space, counts: Mapping[int, int]) -> Iterator[str]:
-    """A sentence for each count that breaks a proven bound or the stated accuracy."""
+def faults(
+    space: Space, counts: Mapping[int, int], listed: Mapping[int, int] | None = None
+) -> Iterator[str]:
+    """A sentence for each count that breaks a proven bound, the stated accuracy or the listing."""
     is_graph = set_dimension(space) is None
     for k, count in counts.items():
+        if listed and listed.get(k, count) != count:
+            yield f"At degree {k} the count differs from the number of patterns listed."
         close, bound = estimate(space, k)
         slack = _ROUNDING * (1 + abs(bound))
         if is_graph and log(count) < bound - slack:

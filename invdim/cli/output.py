@@ -3,15 +3,16 @@
 import shutil
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import click
 
 from invdim import progress
-from invdim.report.formats import remarks
+from invdim.report.formats import lines, remarks
 from invdim.report.table import Table
 
 FORMATS = ["text", "csv", "json", "markdown", "latex"]
@@ -92,10 +93,12 @@ def write(text: str) -> None:
     click.echo(text)
 
 
-def show(table: Table, format: str) -> None:
+def show(table: Table, format: str, more: Iterable[Sequence[Any]] | None = None) -> None:
     """Write a table. CSV has no room for the title and notes, so they go to standard error."""
-    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
-    write(table.render(format, width=width))
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() and more is None else None
+    pending = lines(table, format, width, more or ())
+    while page := list(islice(pending, 1000)):
+        write("\n".join(page))
     if format == "csv":
         tell("\n".join([table.title, *remarks(table)]))
 

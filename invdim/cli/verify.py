@@ -1,5 +1,6 @@
 """`invdim verify`."""
 
+from itertools import accumulate
 from pathlib import Path
 
 import click
@@ -8,16 +9,20 @@ from invdim.asymptotics.comparison import comparison, faults, promises
 from invdim.asymptotics.growth import set_dimension
 from invdim.cli.options import engine_options, format_option, number, plot_option, space_group
 from invdim.cli.output import save_figure, show
+from invdim.enumeration.pattern import patterns
+from invdim.errors import MissingDependencyError
 from invdim.plots.theory import growth_figure
 from invdim.queries import dimensions
 from invdim.spaces import Space
 from invdim.validation import check_integer
 
+_MOST_LISTED = 100_000
+
 
 def _verify(
     space: Space, max_degree: int, format: str, plot: Path | None, no_cache: bool, force: bool
 ) -> None:
-    """Check the exact counts against proven bounds and close estimates.
+    """Check the exact counts against proven bounds and close estimates, and a listing of patterns.
 
     The exit status is 1 if a check fails.
     """
@@ -25,13 +30,24 @@ def _verify(
     check_integer("--max-degree", max_degree, minimum=1)
     counts = dict(enumerate(dimensions(space, max_degree, cache=not no_cache, force=force)))
     del counts[0]
-    table = comparison(space, counts.items())
-    found = list(faults(space, counts))
-    table.notes += (*found, "Verdict: FAILED." if found else f"Verdict: passed; {promises(space)}.")
+    try:
+        listed = _listed(space, counts)
+        note = f"Listing the patterns counts them a second way, to degree {len(listed)}."
+    except MissingDependencyError as error:
+        listed, note = {}, f"Nothing was listed. {error}"
+    table = comparison(space, counts.items(), listed)
+    found = list(faults(space, counts, listed))
+    verdict = "Verdict: FAILED." if found else f"Verdict: passed; {promises(space)}."
+    table.notes += (note, *found, verdict)
     show(table, format)
     save_figure(plot, lambda: growth_figure(space, table))
     if found:
         raise click.ClickException("The verification failed.")
+
+
+def _listed(space: Space, counts: dict[int, int]) -> dict[int, int]:
+    totals = zip(counts, accumulate(counts.values()), strict=True)
+    return {k: sum(1 for _ in patterns(space, k)) for k, total in totals if total <= _MOST_LISTED}
 
 
 command = space_group(

@@ -84,7 +84,10 @@ def plot_tradeoff(space: Space, source: Source, n_samples: Number, **options: An
         last = min(last, bound.exact_degree)
     degrees = sorted({best.degree, last, *range(1, last, max(1, last // 200))})
     with mpmath.workprec(bound.spare_bits):
-        biases, variances = [source._bias(k) for k in degrees], [bound.load(k) / to_mpf(n) for k in degrees]
+        biases, variances = (
+            [source._bias(k) for k in degrees],
+            [bound.load(k) / to_mpf(n) for k in degrees],
+        )
         risks = _decimal_logs(map(mpmath.fadd, biases, variances))
     figure, (axes,) = new_figure(panel=(6.0, 4.0))
     axes.plot(degrees, _decimal_logs(biases), "--", color=ORANGE, label="bias")

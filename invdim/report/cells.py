@@ -2,16 +2,26 @@
 
 from fractions import Fraction
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 from invdim.digits import to_digits
 
 SIGNIFICANT_DIGITS = 7
 
 
+class Formula(NamedTuple):
+    """A formula that the package has written itself, in both ways."""
+
+    text: str
+    latex: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
 def is_formula(value: object) -> bool:
-    """Whether the value is a sympy expression, found without importing sympy."""
-    return hasattr(value, "free_symbols")
+    """Whether the value is a `Formula` or a sympy expression, found without importing sympy."""
+    return isinstance(value, Formula) or hasattr(value, "free_symbols")
 
 
 def is_number(value: object) -> bool:

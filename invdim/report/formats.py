@@ -7,14 +7,18 @@ import json
 import math
 import re
 import textwrap
-from collections.abc import Callable, Sequence
-from itertools import zip_longest
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, zip_longest
 from typing import TYPE_CHECKING, Any
 
-from invdim.report.cells import is_formula, is_number, plain
+from invdim.report.cells import Formula, is_formula, is_number, plain
+from invdim.validation import check_choice
 
 if TYPE_CHECKING:
     from invdim.report.table import Table
+
+Row = Sequence[Any]
+Lines = Iterator[str]
 
 _LATEX_ESCAPES = {c: "\\" + c for c in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -45,15 +49,12 @@ def _right_aligned(table: "Table") -> list[bool]:
     return [any(is_number(row[i]) for row in table.rows) for i in range(len(table.columns))]
 
 
-def _padded(table: "Table", grid: Sequence[Sequence[str]]) -> list[list[str]]:
+def _padder(table: "Table", grid: Sequence[Sequence[str]]) -> Callable[[Iterable[str]], list[str]]:
     widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
     layout = list(zip(widths, _right_aligned(table), strict=True))
-    return [
-        [
-            cell.rjust(w) if right else cell.ljust(w)
-            for cell, (w, right) in zip(row, layout, strict=True)
-        ]
-        for row in grid
+    return lambda row: [
+        cell.rjust(w) if right else cell.ljust(w)
+        for cell, (w, right) in zip(row, layout, strict=True)
     ]
 
 
@@ -62,13 +63,14 @@ def _wrapped(paragraph: str, width: int | None) -> list[str]:
     return lines or [""]
 
 
-def text(table: "Table", width: int | None = None) -> str:
+def _text(table: "Table", more: Iterable[Row], width: int | None) -> Lines:
     """Aligned columns. Too wide a table folds its words, and then moves columns to new blocks."""
     grid = [table.columns, *([plain(value) for value in row] for row in table.rows)]
-    if width is not None and len("  ".join(_padded(table, grid)[0])) > width:
+    if width is not None and len("  ".join(_padder(table, grid)(grid[0]))) > width:
         folded = ([_wrapped(cell, max(20, width // 2)) for cell in row] for row in grid[1:])
         grid[1:] = [line for row in folded for line in zip_longest(*row, fillvalue="")]
-    header, *rows = _padded(table, grid)
+    pad = _padder(table, grid)
+    header, *rows = map(pad, grid)
 
     def fits(block: list[int]) -> bool:
         return width is None or sum(len(header[i]) + 2 for i in block) - 2 <= width
@@ -79,7 +81,7 @@ def text(table: "Table", width: int | None = None) -> str:
             blocks.append([0])
         blocks[-1].append(index)
 
-    lines = _wrapped(table.title, width)
+    yield from _wrapped(table.title, width)
     for block in blocks:
         head, *body = ([row[i] for i in block] for row in (header, *rows))
         if not fits(block):  # padding would push even the short numbers over the edge
@@ -88,26 +90,26 @@ def text(table: "Table", width: int | None = None) -> str:
         joined = (
             "  ".join(cells).rstrip() for cells in (head, ["-" * len(c) for c in head], *body)
         )
-        lines += ["", *filter(None, joined)]
+        yield from ["", *filter(None, joined)]
+    yield from ("  ".join(pad(map(plain, row))).rstrip() for row in more)
     if notes := remarks(table):
-        lines += ["", *(line for note in notes for line in _wrapped(note, width))]
-    return "\n".join(lines)
+        yield from ["", *(line for note in notes for line in _wrapped(note, width))]
 
 
-def _csv(table: "Table") -> str:
+def _csv(table: "Table", more: Iterable[Row]) -> Lines:
     def cell(value: Any) -> str:
         written = plain(value)
         # A spreadsheet would run text that starts like a formula.
         risky = not is_number(value) and written.startswith(("=", "+", "-", "@", "\t", "\r"))
         return "'" + written if risky else written
 
-    buffer = io.StringIO()
-    rows = (table.columns, *table.rows)
-    csv.writer(buffer, lineterminator="\n").writerows(map(cell, row) for row in rows)
-    return buffer.getvalue().removesuffix("\n")
+    for row in chain([table.columns], table.rows, more):
+        buffer = io.StringIO()
+        csv.writer(buffer, lineterminator="\n").writerow(map(cell, row))
+        yield buffer.getvalue().removesuffix("\n")
 
 
-def _json(table: "Table") -> str:
+def _json(table: "Table", more: Iterable[Row]) -> Lines:
     def cell(value: Any, kind: str) -> Any:
         if value is None or isinstance(value, bool):
             return value
@@ -119,33 +121,45 @@ def _json(table: "Table") -> str:
         return plain(value)
 
     columns = list(zip(table.columns, table.kinds, strict=True))
-    document = {
-        "title": table.title,
-        "columns": [{"name": name, "kind": kind} for name, kind in columns],
-        "rows": [
-            {name: cell(value, kind) for (name, kind), value in zip(columns, row, strict=True)}
-            for row in table.rows
-        ],
-        "notes": table.notes,
-    }
-    return json.dumps(document, indent=2)
+
+    def array(name: str, items: Iterable[Any], end: str = ",") -> Lines:
+        line, comma = f'  "{name}": [', ""
+        for item in items:
+            yield line + comma
+            line, comma = f"    {json.dumps(item)}", ","
+        yield from (line, f"  ]{end}")
+
+    def record(row: Row) -> dict[str, Any]:
+        return {name: cell(value, kind) for (name, kind), value in zip(columns, row, strict=True)}
+
+    yield from ("{", f'  "title": {json.dumps(table.title)},')
+    yield from array("columns", ({"name": name, "kind": kind} for name, kind in columns))
+    yield from array("rows", map(record, chain(table.rows, more)))
+    yield from array("notes", table.notes, end="")
+    yield "}"
 
 
-def _markdown(table: "Table") -> str:
+def _markdown(table: "Table", more: Iterable[Row]) -> Lines:
     def cell(value: Any) -> str:
         if is_formula(value):
             return f"`{value}`"
         return re.sub(r"([\\`*_|<>\[\]$&~])", r"\\\1", plain(value)).replace("\n", " ")
 
-    header, *rows = _padded(table, [list(map(cell, row)) for row in (table.columns, *table.rows)])
+    grid = [list(map(cell, row)) for row in (table.columns, *table.rows)]
+    pad = _padder(table, grid)
+    header, *rows = map(pad, grid)
     aligned = zip(header, _right_aligned(table), strict=True)
     rule = ["-" * max(len(name) - 1, 1) + (":" if right else "-") for name, right in aligned]
-    body = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
-    return "\n\n".join([cell(table.title), body, *map(cell, remarks(table))])
+    yield from (cell(table.title), "")
+    for row in chain((header, rule), rows, (pad(map(cell, row)) for row in more)):
+        yield f"| {' | '.join(row)} |"
+    yield from (f"\n{cell(remark)}" for remark in remarks(table))
 
 
-def _latex(table: "Table") -> str:
+def _latex(table: "Table", more: Iterable[Row]) -> Lines:
     def cell(value: Any) -> str:
+        if isinstance(value, Formula):
+            return f"${value.latex}$"
         if is_formula(value):
             from sympy import latex
 
@@ -160,13 +174,14 @@ def _latex(table: "Table") -> str:
     def comment(paragraph: str) -> str:
         return "% " + " ".join(paragraph.split())
 
-    header, *rows = (" & ".join(map(cell, row)) + r" \\" for row in (table.columns, *table.rows))
+    rows = (" & ".join(map(cell, r)) + r" \\" for r in chain([table.columns], table.rows, more))
     alignment = "".join("r" if right else "l" for right in _right_aligned(table))
-    body = [rf"\begin{{tabular}}{{{alignment}}}", header, r"\hline", *rows, r"\end{tabular}"]
-    return "\n".join([comment(table.title), *body, *map(comment, remarks(table))])
+    yield from (comment(table.title), rf"\begin{{tabular}}{{{alignment}}}", next(rows), r"\hline")
+    yield from rows
+    yield from (r"\end{tabular}", *map(comment, remarks(table)))
 
 
-def _html(table: "Table") -> str:
+def _html(table: "Table", more: Iterable[Row]) -> Lines:
     sides = ["right" if right else "left" for right in _right_aligned(table)]
     styles = [f"text-align:{side};white-space:nowrap" for side in sides]
 
@@ -177,23 +192,19 @@ def _html(table: "Table") -> str:
         )
         return f"<tr>{''.join(cells)}</tr>"
 
-    return "\n".join(
-        [
-            f'<div style="overflow-x:auto"><p><b>{html.escape(table.title)}</b></p>',
-            f'<table style="table-layout:auto"><thead>{line("th", table.columns)}</thead><tbody>',
-            *(line("td", row) for row in table.rows),
-            "</tbody></table>",
-            *(f"<p>{html.escape(note)}</p>" for note in remarks(table)),
-            "</div>",
-        ]
-    )
+    yield f'<div style="overflow-x:auto"><p><b>{html.escape(table.title)}</b></p>'
+    yield f'<table style="table-layout:auto"><thead>{line("th", table.columns)}</thead><tbody>'
+    yield from (line("td", row) for row in chain(table.rows, more))
+    yield "</tbody></table>"
+    yield from (f"<p>{html.escape(note)}</p>" for note in remarks(table))
+    yield "</div>"
 
 
-WRITERS: dict[str, Callable[["Table"], str]] = {
-    "text": text,
-    "csv": _csv,
-    "json": _json,
-    "markdown": _markdown,
-    "latex": _latex,
-    "html": _html,
-}
+_WRITERS = {"csv": _csv, "json": _json, "markdown": _markdown, "latex": _latex, "html": _html}
+
+
+def lines(table: "Table", format: str, width: int | None = None, more: Iterable[Row] = ()) -> Lines:
+    """The table, line by line. `more` rows stream after its own, which set the column widths."""
+    if check_choice("format", format, ["text", *_WRITERS]) == "text":
+        return _text(table, more, width)
+    return _WRITERS[format](table, more)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
+from invdim.report.formats import lines
 from invdim.validation import check_choice
 
 Kind = Literal["label", "exact", "numerical", "asymptotic"]
@@ -78,11 +79,7 @@ class Table:
         width : int, optional
             For ``"text"``: columns that do not fit move to a further block. No number is cut.
         """
-        from invdim.report import formats
-
-        if check_choice("format", format, formats.WRITERS) == "text":
-            return formats.text(self, width)
-        return formats.WRITERS[format](self)
+        return "\n".join(lines(self, format, width))
 
     def __repr__(self) -> str:
         return self.render()

@@ -1,0 +1,92 @@
+"""`invdim patterns`."""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from invdim import progress
+from invdim.cli.options import flag, format_option, number, plot_option, space_group
+from invdim.cli.output import save_figure, show
+from invdim.enumeration.pattern import Pattern, patterns
+from invdim.errors import LimitError
+from invdim.plots.gallery import check_gallery_size, plot_patterns
+from invdim.queries import dimension
+from invdim.report.cells import Formula
+from invdim.report.table import Column, Table
+from invdim.spaces import Space
+from invdim.validation import shown
+
+MAX_PATTERNS = 10**7
+_FIRST_PAGE = 5000
+
+
+def _print_patterns(
+    space: Space,
+    degree: int,
+    size: int | None,
+    connected: bool,
+    first: int | None,
+    polynomials: bool,
+    format: str,
+    plot: Path | None,
+    force: bool,
+) -> None:
+    """List the patterns of one degree, whose polynomials are a basis of the invariants."""
+    total = dimension(space, degree, size=size, connected=connected, force=force)
+    count = total if first is None else min(first, total)
+    if count > MAX_PATTERNS and not force:
+        raise LimitError(
+            f"That is {shown(count)} patterns, and the limit is {MAX_PATTERNS}. Lower --degree, "
+            "narrow the list with --size or --connected, take the --first N, or pass --force. "
+            "`invdim table` only counts."
+        )
+    if plot is not None:
+        check_gallery_size(count)
+
+    def listed() -> Iterator[Pattern]:
+        found = patterns(space, degree, size=size, connected=connected)
+        return found if count == total else islice(found, count)
+
+    def row(place: int, pattern: Pattern) -> list[Any]:
+        if place % 100 == 0:
+            progress.report("Listing", place / count, 1)
+        formula = [Formula(pattern.formula(), pattern.formula("latex"))] if polynomials else []
+        return [place, str(pattern), pattern.n_nodes, pattern.n_automorphisms, *formula]
+
+    columns = [
+        Column("number"),
+        Column("pattern"),
+        Column("nodes"),
+        Column("automorphisms", "exact"),
+    ]
+    title = (
+        f"{'Connected patterns' if connected else 'Patterns'} of degree {degree}"
+        f"{'' if size is None else f' at size {size}'} for {space._words()}"
+    )
+    rows = (row(*numbered) for numbered in enumerate(listed(), 1))
+    head = Table(
+        title,
+        columns + [Column("polynomial")] * polynomials,
+        islice(rows, _FIRST_PAGE),
+        [f"Listed: {count} of {shown(total)}."],
+    )
+    show(head, format, rows if count > _FIRST_PAGE else None)
+    save_figure(plot, lambda: plot_patterns(listed()))
+
+
+command = space_group(
+    "patterns",
+    _print_patterns,
+    [
+        number("--degree", None, "K", "The degree.", required=True),
+        number("--size", None, "D", "Only patterns on at most D nodes."),
+        flag("--connected", "Only connected patterns."),
+        number("--first", None, "N", "Stop after N patterns."),
+        flag("--polynomials", "Also write each pattern's polynomial."),
+        format_option(),
+        plot_option(),
+        flag("--force", "Lift the limit of 10^7 patterns."),
+    ],
+    ["sets", "graphs"],
+)

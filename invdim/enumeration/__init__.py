@@ -1,0 +1,1 @@
+"""Lists the patterns themselves. It shares no code with `counting`, so each checks the other."""

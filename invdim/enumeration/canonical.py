@@ -1,0 +1,163 @@
+"""A canonical form that is the same with every version of nauty.
+
+Nodes are ranked by colour refinement. Where that leaves ties, each tied node is put first in turn,
+and the least result wins. nauty only says which of those tries are equivalent.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from math import factorial, prod
+from typing import Any, NamedTuple
+
+from invdim.enumeration import nauty
+
+NODE = -1
+Factor = tuple[int, int, int, int]
+"""(i, j, channel, power): a power of an edge's entry, or of node i's attribute if j is NODE."""
+
+
+class Piece(NamedTuple):
+    """A connected monomial in canonical form."""
+
+    n_nodes: int
+    factors: tuple[Factor, ...]
+    n_automorphisms: int
+
+
+def pieces_of(factors: Iterable[Factor], directed: bool) -> tuple[Piece, ...]:
+    """The canonical components of a monomial, largest first. Repeated factors multiply."""
+    powers: Counter[tuple[int, int, int]] = Counter()
+    for i, j, channel, power in factors:
+        powers[(i, j, channel) if directed or j == NODE or i <= j else (j, i, channel)] += power
+    merged = [(*key, power) for key, power in powers.items() if power]
+    found = (canonical(*part, directed) for part in _components(merged))
+    return tuple(sorted(found, key=lambda p: (-sum(f[3] for f in p.factors), p)))
+
+
+def count_automorphisms(pieces: Iterable[Piece]) -> int:
+    """The order of the group of a disjoint union."""
+    return prod(p.n_automorphisms**n * factorial(n) for p, n in Counter(pieces).items())
+
+
+def joined(pieces: Iterable[Piece]) -> list[Factor]:
+    """The factors of a disjoint union, with the nodes numbered piece by piece."""
+    factors, first = [], 0
+    for piece in pieces:
+        factors += [(i + first, j if j == NODE else j + first, *f) for i, j, *f in piece.factors]
+        first += piece.n_nodes
+    return factors  # type: ignore[return-value]
+
+
+def _components(factors: list[Factor]) -> list[tuple[int, list[Factor]]]:
+    members = {node: [node] for factor in factors for node in factor[:2] if node != NODE}
+    for i, j, _, _ in factors:
+        if j != NODE and members[i] is not members[j]:
+            small, large = sorted((members[i], members[j]), key=len)
+            large += small
+            members.update(dict.fromkeys(small, large))
+    groups = {nodes[0]: nodes for nodes in members.values()}
+    index = {NODE: NODE} | {v: i for nodes in groups.values() for i, v in enumerate(nodes)}
+    parts: dict[int, list[Factor]] = {first: [] for first in groups}
+    for i, j, channel, power in factors:
+        parts[members[i][0]].append((index[i], index[j], channel, power))
+    return [(len(groups[first]), part) for first, part in parts.items()]
+
+
+def canonical(n_nodes: int, factors: Sequence[Factor], directed: bool) -> Piece:
+    """The form of a connected monomial on the nodes 0 to n_nodes - 1."""
+    if n_nodes == 1:
+        return Piece(1, tuple(sorted(factors)), 1)
+    start, links = _coloured_graph(n_nodes, factors, directed)
+    leaves, stack = [], [(start, 1)]
+    while stack:
+        colours, order = stack.pop()
+        colours = _refined(colours, links)
+        if max(colours) == n_nodes - 1:
+            leaves.append((_relabelled(factors, colours, directed), order))
+            continue
+        tied = min(colour for colour, n in Counter(colours).items() if n > 1)
+        cell = [node for node in range(n_nodes) if colours[node] == tied]
+        if all(_are_twins(cell[0], other, links) for other in cell[1:]):
+            stack.append((_singled_out(colours, cell), order * factorial(len(cell))))
+        else:
+            orbit = _orbits(colours, links)
+            sizes = Counter(orbit[node] for node in cell)
+            stack += [(_singled_out(colours, [node]), order * n) for node, n in sizes.items()]
+    return Piece(n_nodes, *min(leaves))
+
+
+Links = list[dict[int, int]]
+"""For each node, its neighbours, each with a rank of all that joins the two."""
+
+
+def _coloured_graph(
+    n_nodes: int, factors: Sequence[Factor], directed: bool
+) -> tuple[list[int], Links]:
+    own: list[list[Any]] = [[] for _ in range(n_nodes)]
+    between: dict[tuple[int, int], list[Any]] = {}
+    # Negative, so that heavy nodes and the tails of arrows come first.
+    weights = [0] * n_nodes
+    for i, j, channel, power in factors:
+        weights[i] -= power
+        if j in (i, NODE):
+            own[i].append((j == i, channel, -power))
+        else:
+            weights[j] -= power
+            between.setdefault((i, j), []).append((False, channel, -power))
+            between.setdefault((j, i), []).append((directed, channel, -power))
+    links: Links = [{} for _ in range(n_nodes)]
+    labels = _ranks([tuple(sorted(label)) for label in between.values()])
+    for (i, j), label in zip(between, labels, strict=True):
+        links[i][j] = label * n_nodes
+    return _ranks([(w, *sorted(label)) for w, label in zip(weights, own, strict=True)]), links
+
+
+def _ranks(keys: Sequence[Any]) -> list[int]:
+    rank = {key: i for i, key in enumerate(sorted(set(keys)))}
+    return [rank[key] for key in keys]
+
+
+def _refined(colours: list[int], links: Links) -> list[int]:
+    while (last := max(colours)) < len(colours) - 1:
+        colours = _ranks(
+            [
+                (colour, *sorted([label + colours[j] for j, label in around.items()]))
+                for colour, around in zip(colours, links, strict=True)
+            ]
+        )
+        if max(colours) == last:
+            break
+    return colours
+
+
+def _are_twins(a: int, b: int, links: Links) -> bool:
+    return {a if j == b else j: label for j, label in links[a].items()} == links[b]
+
+
+def _singled_out(colours: list[int], nodes: list[int]) -> list[int]:
+    place = {node: i for i, node in enumerate(nodes)}
+    return _ranks([(colour, place.get(node, len(nodes))) for node, colour in enumerate(colours)])
+
+
+def _orbits(colours: list[int], links: Links) -> list[int]:
+    """nauty knows no labels on edges, so each end of a labelled edge becomes a coloured node."""
+    extended, edges = list(colours), []
+    for i, around in enumerate(links):
+        for j, label in around.items():
+            if i < j and label == links[j][i] == 0:
+                edges.append((i, j))
+            elif i < j:
+                near = len(extended)
+                extended += [-1 - label, -1 - links[j][i]]
+                edges += [(i, near), (near, near + 1), (near + 1, j)]
+    return nauty.orbits(extended, edges)
+
+
+def _relabelled(factors: Sequence[Factor], name: list[int], directed: bool) -> tuple[Factor, ...]:
+    moved = []
+    for i, j, channel, power in factors:
+        a, b = name[i], NODE if j == NODE else name[j]
+        moved.append(
+            (a, b, channel, power) if directed or not 0 <= b < a else (b, a, channel, power)
+        )
+    return tuple(sorted(moved))

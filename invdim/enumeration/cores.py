@@ -1,0 +1,98 @@
+"""Cores: connected simple graphs in which every node has at least two neighbours."""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+from itertools import combinations
+
+from invdim.enumeration import nauty
+from invdim.enumeration.canonical import canonical
+from invdim.enumeration.nauty import Edge
+
+Core = tuple[Edge, ...]
+
+
+@cache
+def cores(n_nodes: int, n_edges: int) -> list[Core]:
+    """One core of each kind, in canonical form and sorted, so no trace of the method remains."""
+    pairs = n_nodes * (n_nodes - 1) // 2
+    if not 3 <= n_nodes <= n_edges <= pairs:
+        return []
+    if n_edges == pairs:
+        return [tuple(combinations(range(n_nodes), 2))]
+    candidates = (_thinned if 2 * n_edges > pairs + 2 else _grown)(n_nodes, n_edges)
+    distinct = {nauty.certificate(n_nodes, edges): edges for edges in candidates}
+    forms = (canonical(n_nodes, [(i, j, 0, 1) for i, j in e], False) for e in distinct.values())
+    return sorted(tuple(f[:2] for f in form.factors) for form in forms)
+
+
+def automorphisms(n_nodes: int, edges: Core) -> list[tuple[int, ...]]:
+    """All automorphisms but the identity."""
+    generators, identity = nauty.generators(n_nodes, edges), tuple(range(n_nodes))
+    found, seen = [identity], {identity}
+    for element in found:
+        for generator in generators:
+            if (product := tuple(map(generator.__getitem__, element))) not in seen:
+                seen.add(product)
+                found.append(product)
+    return found[1:]
+
+
+def _neighbours(n_nodes: int, edges: Iterable[Edge]) -> list[set[int]]:
+    around: list[set[int]] = [set() for _ in range(n_nodes)]
+    for i, j in edges:
+        around[i].add(j)
+        around[j].add(i)
+    return around
+
+
+def _waypoints(around: list[set[int]]) -> list[int]:
+    """The nodes that only subdivide an edge."""
+    return [
+        v for v, near in enumerate(around) if len(near) == 2 and min(near) not in around[max(near)]
+    ]
+
+
+def _grown(n: int, m: int) -> Iterator[Core]:
+    """A core has a waypoint, an edge that it can spare, or a triangle that hangs on one node."""
+    for edges in cores(n - 1, m - 1):
+        yield from _subdivided(n - 1, edges)
+    for edges in cores(n, m - 1):
+        around = _neighbours(n, edges)
+        waypoints = set(_waypoints(around))
+        for i, j in combinations(range(n), 2):
+            if j not in around[i] and waypoints <= {i, j} | (around[i] & around[j]):
+                yield (*edges, (i, j))
+    a, b, c = n - 1, n - 2, n - 3
+    for edges in cores(n - 2, m - 3):
+        yield from ((*edges, (v, a), (v, b), (b, a)) for v in range(n - 2))
+    for edges in cores(n - 3, m - 4):
+        yield from ((*edges, (v, c), (c, a), (c, b), (b, a)) for v in range(n - 3))
+
+
+def _subdivided(new: int, edges: Core) -> Iterator[Core]:
+    around = _neighbours(new, edges)
+    for place, (i, j) in enumerate(edges):
+        # All edges along a path of degree-2 nodes give the same graph, so one end's will do.
+        if len(around[i]) > 2 or len(around[j]) > 2 or not place:
+            yield (*edges[:place], *edges[place + 1 :], (i, new), (j, new))
+
+
+def _thinned(n: int, m: int) -> Iterator[Core]:
+    """Dense cores are fewer than those on the way up to them, so they come from above."""
+    for edges in cores(n, m + 1):
+        around = _neighbours(n, edges)
+        for place, (i, j) in enumerate(edges):
+            if min(len(around[i]), len(around[j])) > 2 and not _is_bridge(i, j, around):
+                yield edges[:place] + edges[place + 1 :]
+
+
+def _is_bridge(i: int, j: int, around: list[set[int]]) -> bool:
+    reached = around[i] - {j}
+    frontier = list(reached)
+    reached.add(i)
+    for node in frontier:
+        if j in around[node]:
+            return False
+        frontier += around[node] - reached
+        reached |= around[node]
+    return True

@@ -1,0 +1,183 @@
+"""Lists patterns as recipes, without labelling each one.
+
+A connected pattern is a skeleton with a rooted tree on each node and a bundle of factors on each
+edge. The skeleton is the pattern's core or, for a tree, its central node or edge. Rooted trees are
+multisets of smaller ones. So only cores need nauty, and they are few; their decorations are listed
+up to their automorphisms. The order of every loop here is part of the promised order.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from itertools import chain, combinations, combinations_with_replacement, islice, product
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+from invdim.enumeration.canonical import NODE, Factor
+from invdim.enumeration.cores import Core, automorphisms, cores
+from invdim.enumeration.multisets import Multisets
+
+Channels = tuple[int, ...]
+Bundle = tuple[Channels, ...]
+"""The factors between two nodes; if directed, those forwards and then those backwards."""
+Tree = tuple[Channels, Channels, tuple[Any, ...]]
+"""The root's attributes, its loops, and its branches. A branch is a tree, then its bundle."""
+Recipe = tuple[int, Core, tuple[Any, ...]]
+"""A skeleton's nodes and edges, then a tree for each node and a flattened bundle for each edge."""
+
+_CHUNK = 20_000
+
+
+class Convention(NamedTuple):
+    """What a space allows in a pattern."""
+
+    node_dim: int
+    edge_dim: int = 0
+    directed: bool = False
+    loops: bool = False
+    binary: bool = False
+
+
+class Listing:
+    """The recipes of one convention, and the tables of small parts that they share."""
+
+    def __init__(self, convention: Convention) -> None:
+        self._convention = convention
+        self._bundles = cache(lambda k: list(self._make_bundles(k)))
+        self._trees = cache(lambda k, v: list(self._make_trees(k, v, v)))
+        self._branches = cache(lambda k, v: list(self._make_branches(k, v)))
+        self._tree_rows = cache(lambda *totals: list(self._make_tree_rows(*totals)))
+        self._bundle_rows = cache(lambda *totals: list(self._make_bundle_rows(*totals)))
+        self._forests = Multisets(self._branches, lambda k, v: v <= k and self._holds(k, v, v))
+        reach = 2 if convention.edge_dim else 1
+        self.unions = Multisets(
+            self.connected, lambda k, v: v <= reach * k and self._holds(k, v, v * (v - 1) // 2)
+        )
+
+    def _holds(self, degree: int, nodes: int, pairs: int) -> bool:
+        """Whether so many nodes and joined pairs have room for a degree, as 0/1 entries may not."""
+        node_dim, edge_dim, directed, loops, binary = self._convention
+        slots = edge_dim * (nodes * loops + pairs * (1 + directed))
+        return bool(nodes and node_dim) or (slots >= degree if binary else slots > 0 or not degree)
+
+    def connected(self, degree: int, nodes: int) -> Iterator[Recipe]:
+        """The connected patterns with exactly this degree and number of nodes."""
+        if not degree or not 1 <= nodes <= (degree + 1 if self._convention.edge_dim else 1):
+            return
+        if self._holds(degree, nodes, nodes - 1):
+            yield from self._on_trees(degree, nodes)
+        for n in range(3, nodes + 1):
+            for m in range(n, min(degree - (nodes - n), n * (n - 1) // 2) + 1):
+                yield from self._on_cores(n, m, degree, nodes)
+
+    def _on_trees(self, degree: int, nodes: int) -> Iterator[Recipe]:
+        yield from ((1, (), (tree,)) for tree in self._make_trees(degree, nodes, (nodes - 1) // 2))
+        if nodes % 2 == 0:
+            yield from self._two_equal_halves(degree, nodes // 2)
+
+    def _edge_factors(self, degree: int) -> Iterator[Channels]:
+        choose = combinations if self._convention.binary else combinations_with_replacement
+        return choose(range(self._convention.edge_dim), degree)
+
+    def _make_bundles(self, degree: int) -> Iterator[Bundle]:
+        if not self._convention.directed:
+            yield from zip(self._edge_factors(degree))
+            return
+        for back in range(degree + 1):
+            yield from product(self._edge_factors(degree - back), self._edge_factors(back))
+
+    def _roots(self, degree: int) -> Iterator[tuple[Channels, Channels]]:
+        for k in range(degree + 1 if self._convention.loops else 1):
+            for own in combinations_with_replacement(range(self._convention.node_dim), degree - k):
+                yield from ((own, loops) for loops in self._edge_factors(k))
+
+    def _make_trees(self, degree: int, nodes: int, widest: int) -> Iterator[Tree]:
+        for own in range(degree - nodes + 1, -1, -1) if nodes > 1 else [degree]:
+            for root in self._roots(own):
+                yield from ((*root, f) for f in self._forests(degree - own, nodes - 1, widest))
+
+    def _make_branches(self, degree: int, nodes: int) -> Iterator[tuple[Any, ...]]:
+        for k in range(degree - nodes + 1, 0, -1):
+            for bundle in self._bundles(k):
+                yield from ((tree, *bundle) for tree in self._trees(degree - k, nodes))
+
+    def _two_equal_halves(self, degree: int, half: int) -> Iterator[Recipe]:
+        edge = ((0, 1),)
+        rows = (
+            (a, b, *bundle)
+            for k in range(degree - 2 * half + 2, 0, -1)
+            for bundle in self._bundles(k)
+            for first in range(degree - k - half + 1, half - 2, -1)
+            for a, b in product(self._trees(first, half), self._trees(degree - k - first, half))
+        )
+        swap = self._action(edge, (1, 0))
+        return ((2, edge, row) for row in rows if swap(row) <= row)
+
+    def _make_tree_rows(self, length: int, degree: int, nodes: int) -> Iterator[tuple[Tree, ...]]:
+        if length == 1:
+            yield from zip(self._trees(degree, nodes))
+            return
+        for v in range(nodes - length + 1, 0, -1):
+            for k in range(degree - (nodes - v - length + 1), v - 2, -1):
+                if trees := self._trees(k, v):
+                    rests = self._tree_rows(length - 1, degree - k, nodes - v)
+                    yield from ((tree, *rest) for tree in trees for rest in rests)
+
+    def _make_bundle_rows(self, length: int, degree: int) -> Iterator[Bundle]:
+        if length == 1:
+            yield from self._bundles(degree)
+            return
+        for k in range(degree - length + 1, 0, -1):
+            if bundles := self._bundles(k):
+                rests = self._bundle_rows(length - 1, degree - k)
+                yield from (bundle + rest for bundle in bundles for rest in rests)
+
+    def _decorations(self, n: int, m: int, degree: int, nodes: int) -> Iterator[tuple[Any, ...]]:
+        for k in range(degree - (nodes - n), m - 1, -1):
+            if self._holds(k, 0, m) and self._holds(degree - k, nodes, nodes - n):
+                trees = self._tree_rows(n, degree - k, nodes)
+                yield from (row + rest for rest in self._bundle_rows(m, k) for row in trees)
+
+    def _on_cores(self, n: int, m: int, degree: int, nodes: int) -> Iterator[Recipe]:
+        def chunks(skip: int) -> Iterator[list[Any]]:
+            rows = islice(self._decorations(n, m, degree, nodes), skip, None)
+            return iter(lambda: list(islice(rows, _CHUNK)), [])
+
+        first = next(chunks(0), [])
+        for core in cores(n, m) if first else ():
+            group = automorphisms(n, core) if len(first) > 1 else []
+            actions = [self._action(core, element) for element in group]
+            for rows in chain([first], chunks(_CHUNK) if len(first) == _CHUNK else ()):
+                for action in actions:  # of each orbit, only the greatest row stays
+                    rows = [row for row in rows if action(row) <= row]
+                yield from [(n, core, row) for row in rows]
+
+    def _action(self, edges: Core, image: Sequence[int]) -> Callable[[Any], Any]:
+        """How an automorphism permutes a row of decorations."""
+        directed = self._convention.directed
+        arcs = [arc for i, j in edges for arc in [(i, j), (j, i)][: 1 + directed]]
+        place = {arc: slot for slot, arc in enumerate(arcs, len(image))}
+        moved = [place.get((image[i], image[j])) or place[image[j], image[i]] for i, j in arcs]
+        return itemgetter(*image, *moved)
+
+
+def expand(recipes: Sequence[Recipe]) -> list[Factor]:
+    """The factors of a union of recipes."""
+    factors: list[Factor] = []
+    trees: list[Tree] = []
+
+    def tie(i: int, j: int, bundle: Sequence[Channels]) -> None:
+        for ends, channels in zip(((i, j), (j, i)), bundle, strict=False):
+            factors.extend((*ends, channel, 1) for channel in channels)
+
+    for n, edges, row in recipes:
+        first, width = len(trees), (len(row) - n) // max(len(edges), 1)
+        trees += row[:n]
+        for slot, (i, j) in enumerate(edges):
+            tie(first + i, first + j, row[n + slot * width : n + (slot + 1) * width])
+    for node, (attributes, loops, branches) in enumerate(trees):
+        tie(node, NODE, [attributes])
+        tie(node, node, [loops])
+        for tree, *bundle in branches:
+            tie(node, len(trees), bundle)
+            trees.append(tree)
+    return factors

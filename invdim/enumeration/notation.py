@@ -1,0 +1,86 @@
+"""The text form of a pattern, and its polynomial as a readable sum."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from invdim.enumeration.canonical import NODE, Factor
+from invdim.enumeration.listing import Convention
+from invdim.errors import InvalidValueError
+from invdim.validation import shown
+
+_NAME = r"[A-Za-z][A-Za-z0-9_]*"
+_FACTOR = re.compile(rf"({_NAME})(?:([->])({_NAME}))?(?::([0-9]{{1,18}}))?(?:\^([0-9]{{1,18}}))?")
+
+
+def node_name(node: int) -> str:
+    """a to z, then a1 to z1, and so on."""
+    return chr(ord("a") + node % 26) + str(node // 26 or "")
+
+
+def has_channels(factor: Factor, convention: Convention) -> bool:
+    """Whether the factor's channel needs saying."""
+    return (convention.node_dim if factor[1] == NODE else convention.edge_dim) > 1
+
+
+def write(factors: Sequence[Factor], convention: Convention) -> str:
+    """Such as `a-b^2 b-c c:1`."""
+    words = []
+    for factor in factors:
+        i, j, channel, power = factor
+        word = node_name(i)
+        if j != NODE:
+            word += (">" if convention.directed else "-") + node_name(j)
+        if has_channels(factor, convention):
+            word += f":{channel}"
+        words.append(word + (f"^{power}" if power > 1 else ""))
+    return " ".join(words) or "1"
+
+
+def read(text: str, convention: Convention) -> Iterator[tuple[str, Any, Any, int, int]]:
+    """For each factor: words that name it, its node or two nodes, its channel and its power."""
+    link = ">" if convention.directed else "-"
+    for word in [] if text.strip() == "1" else text.split() or [""]:
+        match = _FACTOR.fullmatch(word)
+        if not match or match[2] not in (None, link):
+            raise InvalidValueError(
+                f"Cannot read the factor {shown(word)}. In this space, write a for a node's "
+                f"attribute and a{link}b for an edge, then :1 for a channel and ^2 for a power."
+            )
+        yield (
+            f"The factor {shown(word)}",
+            match[1],
+            match[3],
+            int(match[4] or 0),
+            int(match[5] or 1),
+        )
+
+
+def formula(
+    factors: Sequence[Factor], nodes: int, automorphisms: str, convention: Convention, latex: bool
+) -> str:
+    """The orbit sum, indexed as the data are: A[i, j, channel] and x[i, attribute]."""
+
+    def index(node: int) -> str:
+        if nodes <= 6:
+            return "ijklmn"[node]
+        return f"i_{{{node + 1}}}" if latex else f"i{node + 1}"
+
+    def term(factor: Factor) -> str:
+        i, j, channel, power = factor
+        indices = [index(node) for node in (i, j) if node != NODE]
+        indices += [str(channel)] * has_channels(factor, convention)
+        letter, inside = "x" if j == NODE else "A", ",".join(indices)
+        if latex:
+            return f"{letter}_{{{inside}}}" + (f"^{{{power}}}" if power > 1 else "")
+        return f"{letter}[{inside}]" + (f"^{power}" if power > 1 else "")
+
+    if not factors:
+        return "1"
+    terms, over = " ".join(map(term, factors)), ",".join(map(index, range(nodes)))
+    if latex:
+        weight = rf"\frac{{1}}{{{automorphisms}}} " if automorphisms != "1" else ""
+        distinct = r" \text{ distinct}" if nodes > 1 else ""
+        return rf"{weight}\sum_{{{over}{distinct}}} {terms}"
+    weight = f" / {automorphisms}" if automorphisms != "1" else ""
+    return f"sum({terms} over {'distinct ' if nodes > 1 else ''}{over}){weight}"

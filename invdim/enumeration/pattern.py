@@ -1,0 +1,204 @@
+"""`Pattern`, and the listing of all patterns of a degree."""
+
+from collections.abc import Iterator, Sequence
+from math import perm
+from typing import Any
+
+from invdim.digits import to_digits
+from invdim.enumeration import conversion, nauty, notation
+from invdim.enumeration.canonical import Factor, Piece, count_automorphisms, joined, pieces_of
+from invdim.enumeration.listing import Convention, Listing, Recipe, expand
+from invdim.errors import InvalidTypeError, InvalidValueError, LimitError
+from invdim.spaces import Graphs, Sets, Space, check_space
+from invdim.validation import check_choice, check_flag, check_integer, shown
+
+MAX_TERMS = 100_000
+
+
+def convention_of(space: Any) -> Convention:
+    """What the patterns of a space may hold. Refuses spaces that have none to list."""
+    if isinstance(check_space(space), Sets):
+        return Convention(space.dim)
+    if isinstance(space, Graphs):
+        return Convention(space.node_dim, space.edge_dim, space.directed, space.loops, space.binary)
+    raise InvalidValueError(
+        f"Patterns and features exist for Sets and Graphs, not for {type(space).__name__}. "
+        "dimensions gives its counts."
+    )
+
+
+class Pattern:
+    """An unlabelled monomial: a multigraph with exponents on its nodes.
+
+    Patterns are immutable. Two are equal exactly when they are isomorphic and of the same space,
+    and then they print the same.
+
+    Parameters
+    ----------
+    space : Sets or Graphs
+    text : str
+        The factors, as `str` writes them: ``a`` is an attribute of node a, ``a-b`` an edge and
+        ``a>b`` an arrow. ``:1`` after one picks an attribute, and ``^2`` is a power. Node names
+        start with a letter. The constant is ``1``.
+
+    Examples
+    --------
+    >>> from invdim import Graphs, Pattern
+    >>> square = Pattern(Graphs(directed=False), "p-q^2 q-r r-s^2 s-p")
+    >>> print(square)
+    a-b^2 a-c b-d c-d^2
+    >>> square.degree, square.n_nodes, square.n_automorphisms
+    (6, 4, 4)
+    """
+
+    __slots__ = ("_found", "_recipes", "_space")
+    _space: Space
+    _recipes: Sequence[Recipe]
+    _found: tuple[Piece, ...] | None
+
+    def __init__(self, space: Space, text: str) -> None:
+        convention = convention_of(space)
+        if not isinstance(text, str):
+            raise InvalidTypeError(f"text must be a str such as 'a-b b-c', but is {shown(text)}.")
+        factors = conversion.checked(notation.read(text, convention), convention)
+        self._space, self._found = space, pieces_of(factors, convention.directed)
+
+    @classmethod
+    def from_networkx(cls, graph: Any, space: Space) -> "Pattern":
+        """The pattern of a networkx graph or multigraph, whatever its node names.
+
+        Each edge is one factor, with the attribute ``channel`` (default 0). A node may have
+        ``exponents``, one for each node attribute. Nodes with no factor are dropped.
+        """
+        convention = convention_of(space)
+        factors = conversion.checked(conversion.described_in(graph, convention), convention)
+        return from_pieces(space, pieces_of(factors, convention.directed))
+
+    @property
+    def _pieces(self) -> tuple[Piece, ...]:
+        # A listing knows that its patterns differ, so it leaves the labelling until it is needed.
+        if self._found is None:
+            self._found = pieces_of(expand(self._recipes), convention_of(self._space).directed)
+        return self._found
+
+    @property
+    def _factors(self) -> list[Factor]:
+        return joined(self._pieces)
+
+    @property
+    def space(self) -> Space:
+        """The space that the pattern belongs to."""
+        return self._space
+
+    @property
+    def degree(self) -> int:
+        """The degree of the polynomial."""
+        return sum(factor[3] for piece in self._pieces for factor in piece.factors)
+
+    @property
+    def n_nodes(self) -> int:
+        """The least size at which the polynomial is not zero."""
+        return sum(piece.n_nodes for piece in self._pieces)
+
+    @property
+    def n_automorphisms(self) -> int:
+        """The exact number of relabellings of the nodes that change nothing."""
+        return count_automorphisms(self._pieces)
+
+    def components(self) -> list["Pattern"]:
+        """The weakly connected components, highest degree first."""
+        return [from_pieces(self._space, (piece,)) for piece in self._pieces]
+
+    def to_networkx(self) -> Any:
+        """A ``MultiGraph`` or ``MultiDiGraph`` on the nodes 0, 1, ...; see `from_networkx`."""
+        return conversion.to_networkx(self._factors, self.n_nodes, convention_of(self._space))
+
+    def formula(self, format: str = "text") -> str:
+        """The polynomial, in which each monomial occurs once, as ``"text"`` or ``"latex"``."""
+        latex = check_choice("format", format, ["text", "latex"]) == "latex"
+        order, convention = to_digits(self.n_automorphisms), convention_of(self._space)
+        return notation.formula(self._factors, self.n_nodes, order, convention, latex)
+
+    def to_sympy(self, size: int) -> Any:
+        """The polynomial at a size, in the symbols ``x_i`` and ``A_i_j``.
+
+        Indices count from 0, with i <= j if undirected. Where there are several attributes, the
+        attribute is a further index.
+        """
+        import sympy
+
+        terms = perm(check_integer("size", size), self.n_nodes) // self.n_automorphisms
+        if terms > MAX_TERMS:
+            raise LimitError(
+                f"This polynomial has {shown(terms)} terms, and the limit is {MAX_TERMS}. Choose a "
+                "smaller size, or use formula()."
+            )
+        if not terms:
+            return sympy.Integer(0)
+        return conversion.to_sympy(self._factors, size, convention_of(self._space))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Pattern):
+            return NotImplemented
+        return self._space == other._space and self._pieces == other._pieces
+
+    def __hash__(self) -> int:
+        return hash((self._space, self._pieces))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Pattern, (self._space, str(self))
+
+    def __str__(self) -> str:
+        return notation.write(self._factors, convention_of(self._space))
+
+    def __repr__(self) -> str:
+        return f"Pattern({self._space!r}, {str(self)!r})"
+
+    def _repr_latex_(self) -> str:
+        return f"${self.formula('latex')}$"
+
+
+def from_pieces(space: Space, pieces: tuple[Piece, ...]) -> Pattern:
+    """The pattern with these canonical components, in their canonical order."""
+    pattern = object.__new__(Pattern)
+    pattern._space, pattern._found = space, pieces
+    return pattern
+
+
+def patterns(
+    space: Space, degree: int, *, size: int | None = None, connected: bool = False
+) -> Iterator[Pattern]:
+    """Every pattern of one degree, once. Their polynomials are a basis of the invariants.
+
+    The patterns stream, by their number of nodes, in an order that never changes. So the listing at
+    a `size` is the start of the stable one. `size` and `connected` are as in `dimensions`.
+
+    Examples
+    --------
+    >>> from invdim import Graphs, Sets, patterns
+    >>> [str(p) for p in patterns(Sets(1), 3)]
+    ['a^3', 'a^2 b', 'a b c']
+    >>> [str(p) for p in patterns(Graphs(directed=False, loops=False), 2)]
+    ['a-b^2', 'a-b a-c', 'a-b c-d']
+    """
+    convention, degree = convention_of(space), check_integer("degree", degree)
+    size, connected = space._check_size(size), check_flag("connected", connected)
+    if convention.edge_dim:
+        nauty.library()
+    most = space._stable_size(degree)
+    return _stream(
+        space, Listing(convention), degree, most if size is None else min(most, size), connected
+    )
+
+
+def _stream(
+    space: Space, listing: Listing, degree: int, most: int, connected: bool
+) -> Iterator[Pattern]:
+    for nodes in range(most + 1):
+        found = (
+            zip(listing.connected(degree, nodes)) if connected else listing.unions(degree, nodes)
+        )
+        for recipes in found:
+            pattern = object.__new__(Pattern)
+            pattern._space, pattern._recipes, pattern._found = space, recipes, None
+            yield pattern

@@ -1,0 +1,137 @@
+import hashlib
+import itertools
+import math
+import os
+import random
+import subprocess
+import sys
+
+import pytest
+from brute import CONVENTIONS, count_orbits, random_space
+
+from invdim import Graphs, InvdimError, Sets, ambient_dimension, dimension, patterns
+from invdim.enumeration import cores, listing, nauty
+
+PLAIN = Graphs(directed=False, loops=False)
+SIMPLE = Graphs(directed=False, loops=False, binary=True)
+SPACES = [Sets(r) for r in range(3)] + [
+    Graphs(r, e, *flags, binary)
+    for r, e in itertools.product(range(3), repeat=2)
+    for flags in CONVENTIONS
+    for binary in [False, True][: 1 + (e > 0)]
+]
+
+
+@pytest.mark.parametrize("space", SPACES, ids=repr)
+def test_listing_equals_the_series(space):
+    for degree in itertools.takewhile(lambda k: dimension(space, k) < 6000, range(7)):
+        for size, connected in itertools.product([None, 0, 1, 2, 3], [False, True]):
+            listed = sum(1 for _ in patterns(space, degree, size=size, connected=connected))
+            assert listed == dimension(space, degree, size=size, connected=connected)
+
+
+@pytest.mark.parametrize("space", SPACES[::2], ids=repr)
+def test_patterns_differ_and_their_orbits_fill_the_ambient_space(space):
+    for degree in itertools.takewhile(lambda k: dimension(space, k) < 700, range(7)):
+        listed = list(patterns(space, degree))
+        assert len(set(listed)) == len(listed)
+        assert all(p.degree == degree for p in listed)
+        for size in (3, 2 * degree):
+            orbits = sum(math.perm(size, p.n_nodes) // p.n_automorphisms for p in listed)
+            assert orbits == ambient_dimension(space, degree, size=size)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_listing_equals_brute_force(seed):
+    space = random_space(seed)
+    assert len(list(patterns(space, 3, size=3))) == count_orbits(space, 3, 3)
+
+
+@pytest.mark.parametrize(
+    ("space", "degree", "size"),
+    [(PLAIN, 10, None), (SIMPLE, 11, None), (PLAIN, 20, 4), (Sets(1), 40, 9), (SIMPLE, 62, 12)]
+    + [(SIMPLE, k, 7) for k in range(8, 23)],
+)
+def test_deeper_listings(space, degree, size):
+    assert sum(1 for _ in patterns(space, degree, size=size)) == dimension(space, degree, size=size)
+
+
+def test_small_sizes_come_first_and_connected_ones_keep_their_order():
+    listed = list(patterns(Graphs(1), 3))
+    assert list(patterns(Graphs(1), 3, size=3)) == listed[: dimension(Graphs(1), 3, size=3)]
+    whole = [p for p in listed if len(p.components()) == 1]
+    assert list(patterns(Graphs(1), 3, connected=True)) == whole
+
+
+def test_it_streams():
+    assert len(set(itertools.islice(patterns(Graphs(2, 2), 40), 100))) == 100
+
+
+def test_chunks_do_not_change_the_order(monkeypatch):
+    whole = list(patterns(PLAIN, 6))
+    monkeypatch.setattr(listing, "_CHUNK", 3)
+    assert list(patterns(PLAIN, 6)) == whole
+
+
+def digest():
+    cases = [(PLAIN, 8), (Graphs(), 5), (Graphs(1, 2, False), 3), (Graphs(2, 2), 3), (Sets(3), 5)]
+    cases += [(SIMPLE, 9), (Graphs(1, 1, True, True, True), 4)]
+    text = "\n".join(str(p) for space, degree in cases for p in patterns(space, degree))
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+FROZEN = "19369fb2761807d70ab125111658b58d4ec517f0d60f2889a2f6ae0b1f152c0e"
+
+
+def test_the_order_is_frozen():
+    """Users index by it. If this fails, mend the code and not the test."""
+    assert " | ".join(map(str, patterns(PLAIN, 3))) == (
+        "a-b^3 | a-b^2 a-c | a-b a-c b-c | a-b a-c a-d | a-b a-c b-d "
+        "| a-b^2 c-d | a-b a-c d-e | a-b c-d e-f"
+    )
+    assert digest() == FROZEN
+
+
+def test_the_order_does_not_depend_on_nauty(monkeypatch):
+    """Another version would give other certificates and other generators."""
+    rng, certificate, generators = random.Random(0), nauty.certificate, nauty.generators
+
+    def other_generators(*graph):
+        found = generators(*graph)
+        found += [[a[i] for i in b] for a, b in itertools.pairwise(found)]
+        return rng.sample(found, len(found))
+
+    monkeypatch.setattr(nauty, "certificate", lambda *graph: certificate(*graph)[::-1])
+    monkeypatch.setattr(nauty, "generators", other_generators)
+    cores.cores.cache_clear()
+    assert digest() == FROZEN
+
+
+def python(code, **environment):
+    command = [sys.executable, "-c", code]
+    return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
+
+
+def test_the_order_does_not_depend_on_the_hash_seed():
+    code = "from invdim import *; print(*patterns(Graphs(1), 4))"
+    here = " ".join(map(str, patterns(Graphs(1), 4))) + "\n"
+    assert {python(code, PYTHONHASHSEED=seed).stdout for seed in "12"} == {here}
+
+
+def test_without_pynauty():
+    result = python(
+        "import sys; sys.modules['pynauty'] = None; from invdim import *\n"
+        "print(dimension(Graphs(), 3, cache=False), len(list(patterns(Sets(2), 3))))\n"
+        "print(optimal_cutoff(Graphs(), AlgebraicDecay(2), 1e5).degree)\n"
+        "patterns(Graphs(), 1)"
+    )
+    assert result.stdout.split() == ["52", "14", "5"]
+    assert "pip install pynauty" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "options", [{"degree": -1}, {"degree": 2, "size": 1.5}, {"degree": 2, "connected": 1}]
+)
+def test_bad_arguments_fail_before_the_first_pattern(options):
+    with pytest.raises(InvdimError):
+        patterns(Graphs(), **options)
