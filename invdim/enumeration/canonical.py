@@ -6,6 +6,7 @@ and the least result wins. nauty only says which of those tries are equivalent.
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from math import factorial, prod
 from typing import Any, NamedTuple
 
@@ -30,7 +31,7 @@ def pieces_of(factors: Iterable[Factor], directed: bool) -> tuple[Piece, ...]:
     for i, j, channel, power in factors:
         powers[(i, j, channel) if directed or j == NODE or i <= j else (j, i, channel)] += power
     merged = [(*key, power) for key, power in powers.items() if power]
-    found = (canonical(*part, directed) for part in _components(merged))
+    found = (_remembered(n, tuple(sorted(part)), directed) for n, part in _components(merged))
     return tuple(sorted(found, key=lambda p: (-sum(f[3] for f in p.factors), p)))
 
 
@@ -85,6 +86,8 @@ def canonical(n_nodes: int, factors: Sequence[Factor], directed: bool) -> Piece:
             stack += [(_singled_out(colours, [node]), order * n) for node, n in sizes.items()]
     return Piece(n_nodes, *min(leaves))
 
+
+_remembered = lru_cache(maxsize=1 << 15)(canonical)
 
 Links = list[dict[int, int]]
 """For each node, its neighbours, each with a rank of all that joins the two."""
