@@ -15,6 +15,11 @@ if TYPE_CHECKING:
     from invdim.errors import InvdimError as InvdimError
     from invdim.errors import InvdimWarning as InvdimWarning
     from invdim.errors import LimitError as LimitError
+    from invdim.estimators.moments import InvariantMoments as InvariantMoments
+    from invdim.estimators.saving import load as load
+    from invdim.estimators.saving import save as save
+    from invdim.estimators.score_matching import ScoreMatching as ScoreMatching
+    from invdim.estimators.transformer import InvariantFeatures as InvariantFeatures
     from invdim.plots.gallery import plot_patterns as plot_patterns
     from invdim.plots.theory import plot_growth as plot_growth
     from invdim.plots.theory import plot_regimes as plot_regimes
@@ -52,6 +57,10 @@ _PUBLIC = {
     "plots.theory": ["plot_growth", "plot_regimes", "plot_risk", "plot_tradeoff"],
     "enumeration.pattern": ["Pattern", "patterns"],
     "plots.gallery": ["plot_patterns"],
+    "estimators.transformer": ["InvariantFeatures"],
+    "estimators.moments": ["InvariantMoments"],
+    "estimators.score_matching": ["ScoreMatching"],
+    "estimators.saving": ["load", "save"],
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
 __all__ = sorted(_HOMES)

@@ -6,6 +6,9 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
+THREADS_PAY_FROM = 300
+"""The side of a matrix."""
+
 _lock = threading.Lock()
 _users = 0
 _limit: Any = None
@@ -19,9 +22,12 @@ def _controller() -> Any:
 
 
 @contextmanager
-def one_thread() -> Iterator[None]:
+def one_thread(wanted: bool = True) -> Iterator[None]:
     """Limit BLAS within the block. The setting is global, so the last thread out restores it."""
     global _users, _limit
+    if not wanted:
+        yield
+        return
     with _lock:
         if not _users:
             _limit = _controller().limit(limits=1, user_api="blas")

@@ -14,8 +14,9 @@ def within_limits(seconds: float, memory: float) -> bool:
 def refuse_if_costly(work: str, seconds: float, memory: float, ways_out: str) -> None:
     """Raise `LimitError`, with the estimate, if the work is past the limit."""
     if not within_limits(seconds, memory):
+        time = f"{duration(seconds)} on one core and " if seconds else ""
         raise LimitError(
-            f"{work} would take about {duration(seconds)} on one core and {amount(memory)} of "
+            f"{work} would take about {time}{amount(memory)} of "
             f"memory; the limit is {duration(MAX_SECONDS)} and {amount(MAX_MEMORY)}. {ways_out}"
         )
 

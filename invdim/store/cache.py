@@ -13,6 +13,7 @@ from pathlib import Path
 
 from invdim.errors import InvdimWarning
 from invdim.store import records
+from invdim.store.files import write_atomically
 
 _OWN_FILE = re.compile(r"(counts|piece)-[0-9a-f]{32}\.txt(\.[0-9a-f]{16}\.tmp)?")
 _LOCK_SECONDS = 10
@@ -50,17 +51,15 @@ def write(key: str, values: Sequence[int], comment: str, kind: str = "counts") -
     """Store integers, unless a longer list or a later format is there already."""
     from filelock import FileLock
 
-    path = _path(kind, key)
-    temporary = path.with_name(f"{path.name}.{os.urandom(8).hex()}.tmp")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with temporary.open("wb") as file:
-            file.write(records.encode(key, values, [comment]).encode("ascii"))
-            file.flush()
-            os.fsync(file.fileno())
+    def replace(temporary: Path, path: Path) -> None:
         with FileLock(path.parent / "invdim.lock", timeout=_LOCK_SECONDS):
             if _may_replace(path, key, len(values)):
                 temporary.replace(path)
+
+    path = _path(kind, key)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, records.encode(key, values, [comment]), replace)
     except (OSError, NotImplementedError) as error:
         warnings.warn(
             f"The result is not cached: {path.parent} cannot be written ({error}). "
@@ -68,9 +67,6 @@ def write(key: str, values: Sequence[int], comment: str, kind: str = "counts") -
             InvdimWarning,
             stacklevel=2,
         )
-    finally:
-        with suppress(OSError):
-            temporary.unlink()
 
 
 def _may_replace(path: Path, key: str, length: int) -> bool:

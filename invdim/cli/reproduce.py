@@ -1,0 +1,30 @@
+"""`invdim reproduce`."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import click
+
+from invdim.cli.options import format_option, number, plot_option
+from invdim.cli.output import save_figure, show
+
+command = click.Group("reproduce", help="Run an experiment of the two papers, with its controls.")
+
+
+def _add(name: str, summary: str, options: Sequence[click.Option] = ()) -> None:
+    def callback(format: str, plot: Path | None, **settings: Any) -> None:
+        outcome = import_module(f"invdim.experiments.{name.replace('-', '_')}").run(**settings)
+        show(outcome.table, format)
+        save_figure(plot, outcome.figure)
+
+    shared = [number("--seed", 0, "S", "The seed of the data."), format_option(), plot_option()]
+    command.add_command(
+        click.Command(name, callback=callback, params=[*options, *shared], help=summary)
+    )
+
+
+_add("subgraph-counting", "Appendix J.1: regression on subgraph densities.")
+_add("score-transfer", "Appendix J.2: a spectral score on larger graphs.")
+_add("scaling-law", "Score matching against n and the degree.")

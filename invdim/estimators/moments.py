@@ -1,0 +1,198 @@
+"""`InvariantMoments`."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+from scipy import linalg
+
+from invdim.enumeration.canonical import NODE, pieces_of
+from invdim.enumeration.pattern import Pattern, convention_of, from_pieces
+from invdim.errors import InvalidValueError, InvdimWarning
+from invdim.estimators.base import SpaceEstimator
+from invdim.estimators.units import flattened
+from invdim.features.batch import Array, Batch, Coordinates, kind_of, n_coordinates, n_kinds
+from invdim.features.choice import basis_for, check_affordable, patterns_up_to
+from invdim.features.samples import Samples, refuse_overflow
+from invdim.limits import refuse_if_costly
+from invdim.spaces import Space
+from invdim.validation import check_integer
+
+
+class InvariantMoments(SpaceEstimator):
+    """The moments of an exchangeable distribution, one for each pattern.
+
+    A moment is the expectation of a pattern's monomial. Its estimate is the mean density over the
+    samples that are large enough for the pattern. The arguments and `X` are as in
+    `InvariantFeatures`.
+
+    Attributes
+    ----------
+    patterns_ : list of Pattern
+    moments_, standard_errors_ : ndarray
+        A moment is NaN if no sample is large enough, and its error if fewer than two are.
+
+    Examples
+    --------
+    >>> from invdim import InvariantMoments, Sets
+    >>> model = InvariantMoments(Sets(1), 2).fit([[1, 1, 4], [3, 5, 4]])
+    >>> dict(zip(map(str, model.patterns_), model.moments_.round(3).tolist()))
+    {'a': 3.0, 'a^2': 11.333, 'a b': 9.333}
+    >>> model.covariance(2).round(3)
+    array([[2.333, 0.333],
+           [0.333, 2.333]])
+    """
+
+    _stored = ("patterns_", "moments_", "standard_errors_", "_pairs", "_covariances")
+
+    def __init__(
+        self,
+        space: Space,
+        max_degree: int,
+        *,
+        edge_attribute: str = "weight",
+        node_attribute: str = "features",
+    ) -> None:
+        self.space = space
+        self.max_degree = max_degree
+        self.edge_attribute = edge_attribute
+        self.node_attribute = node_attribute
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Estimate the moments."""
+        convention = convention_of(self.space)
+        degree = check_integer("max_degree", self.max_degree, minimum=1)
+        check_affordable(self.space, max(degree, 2), "monomial")
+        samples, listed = self._read(X, least=1), patterns_up_to(self.space, degree)
+        moments, errors = _mean_densities(samples, listed)
+        if np.isnan(moments).any():
+            warnings.warn(
+                f"No sample has more than {samples.sizes.max()} nodes, so the moments of larger "
+                "patterns are NaN. Lower max_degree, or use larger samples.",
+                InvdimWarning,
+                stacklevel=2,
+            )
+        pairs = [p for p in patterns_up_to(self.space, 2) if p.degree == 2]
+        means = np.nan_to_num(_by_kind(listed, moments))
+
+        def centred(batch: Batch) -> Batch:
+            flat = flattened(batch, convention, means, np.ones_like(means))
+            return flat.holding(flat.entries)
+
+        if convention.binary or samples.has_sparse():
+            raw = _mean_densities(samples, pairs)[0]
+            kinds = [[kind_of(f, convention) for f in p._factors * 2] for p in pairs]
+            self._covariances = raw - [means[kind[0]] * means[kind[1]] for kind in kinds]
+        else:  # Centring first keeps the digits of data that are far from 0.
+            self._covariances = _mean_densities(samples, pairs, centred)[0]
+        self.patterns_, self._pairs = list(listed), pairs
+        self.moments_, self.standard_errors_ = moments, errors
+        return self
+
+    def _layout(
+        self, size: int, seconds: Callable[[int], float], floats: Callable[[int], float]
+    ) -> Coordinates:
+        self._check_fitted()
+        convention = convention_of(self.space)
+        count = min(n_coordinates(convention, check_integer("size", size)), 10**50)
+        refuse_if_costly(
+            f"Size {size}", seconds(count), 8 * floats(count), "Choose a smaller size."
+        )
+        return Coordinates(convention, size)
+
+    def mean(self, size: int) -> Any:
+        """The mean of a sample of any size, as ``(d, r)``, ``(d, d)``, ``(d, d, r')`` or a pair."""
+        layout = self._layout(size, lambda _: 0, lambda count: 10 * count)
+        means = _by_kind(self.patterns_, self.moments_)
+        edges, nodes = layout.unflatten(_estimated(means[layout.kind]))
+        if not len(edges):
+            return nodes
+        edges = edges[0] if len(edges) == 1 else np.moveaxis(edges, 0, -1)
+        return (edges, nodes) if nodes.shape[1] else edges
+
+    def covariance(self, size: int) -> Array:
+        """The covariance at any size. With `mean`, it is the Gaussian maximum-likelihood fit.
+
+        Its rows are the free coordinates: edges and then nodes, each in the order of ``ravel``,
+        with i <= j if undirected. A warning says if it is not positive semidefinite, as a negative
+        correlation becomes at large sizes.
+        """
+        layout = self._layout(size, lambda count: 1e-11 * count**3, lambda count: 6 * count**2)
+        code = layout.kind[:, None] * n_kinds(convention_of(self.space)) + layout.kind
+        for a in (layout.first, layout.second):
+            for b in (layout.first, layout.second):
+                code = 2 * code + (a[:, None] == b)
+        _, examples, inverse = np.unique(code, return_index=True, return_inverse=True)
+        known = dict(zip(self._pairs, self._covariances, strict=True))
+        values = [self._between(layout, divmod(place, len(code)), known) for place in examples]
+        matrix = _estimated(np.array(values))[inverse].reshape(code.shape)
+        deviations = np.sqrt(abs(matrix.diagonal())) + 1e-150
+        try:
+            linalg.cholesky(matrix / np.outer(deviations, deviations) + 1e-9 * np.eye(len(matrix)))
+        except linalg.LinAlgError:
+            warnings.warn(
+                f"The covariance at size {size} is not positive semidefinite: no exchangeable "
+                "distribution of that size has these moments. Stay nearer the training size.",
+                InvdimWarning,
+                stacklevel=2,
+            )
+        return matrix
+
+    def _between(
+        self, layout: Coordinates, pair: Sequence[int], known: dict[Pattern, float]
+    ) -> float:
+        convention = convention_of(self.space)
+        factors = [
+            (
+                int(layout.first[c]),
+                NODE if layout.kind[c] < convention.node_dim else int(layout.second[c]),
+                int(layout.channel[c]),
+                1,
+            )
+            for c in pair
+        ]
+        if convention.binary and pair[0] == pair[1] and factors[0][1] != NODE:
+            share = float(_by_kind(self.patterns_, self.moments_)[layout.kind[pair[0]]])
+            return share * (1 - share)
+        return known[from_pieces(self.space, pieces_of(factors, convention.directed))]
+
+
+def _by_kind(listed: Sequence[Pattern], moments: Array) -> Array:
+    convention = convention_of(listed[0].space)
+    kinds = [kind_of(p._factors[0], convention) for p in listed if p.degree == 1]
+    return moments[np.argsort(kinds)]
+
+
+def _estimated(values: Array) -> Array:
+    if np.isnan(values).any():
+        raise InvalidValueError(
+            "The training samples were too small to show every correlation at this size. Fit on "
+            "sets of at least 2 points, or graphs of at least 4 nodes."
+        )
+    return values
+
+
+def _mean_densities(
+    samples: Samples, listed: Sequence[Pattern], change: Callable[[Batch], Batch] | None = None
+) -> tuple[Array, Array]:
+    """Means and standard errors, merged batch by batch as Chan, Golub and LeVeque do."""
+    basis = basis_for(tuple(listed), "monomial")
+    counts, means, squares = np.zeros((3, len(listed)))
+    with np.errstate(all="ignore"):
+        for batch in samples.batches(basis.value_floats, keep_sparse=change is None):
+            values = basis.values(change(batch) if change else batch) / basis.divisors(
+                batch, "density"
+            )
+            refuse_overflow(batch, values**2, axis=1)
+            fits = basis.n_nodes[:, None] <= batch.sizes
+            new = fits.sum(axis=1)
+            own = values.sum(axis=1) / np.maximum(new, 1)
+            share = new / np.maximum(counts + new, 1)
+            squares += ((values - own[:, None]) ** 2 * fits).sum(axis=1) + (
+                own - means
+            ) ** 2 * counts * share
+            means += (own - means) * share
+            counts += new
+        errors = np.sqrt(squares / (counts * (counts - 1)))
+    return np.where(counts > 0, means, np.nan), np.where(counts > 1, errors, np.nan)

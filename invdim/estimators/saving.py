@@ -1,0 +1,131 @@
+"""Saved models: JSON with a format version and a checksum. Loading runs no code from the file."""
+
+import hashlib
+import json
+import math
+import os
+from dataclasses import asdict
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from invdim import __version__
+from invdim.enumeration.pattern import Pattern
+from invdim.errors import InvalidTypeError, InvalidValueError
+from invdim.estimators.base import Estimator
+from invdim.estimators.moments import InvariantMoments
+from invdim.estimators.score_matching import ScoreMatching
+from invdim.estimators.transformer import InvariantFeatures
+from invdim.spaces import Graphs, Sets
+from invdim.store.files import write_atomically
+from invdim.validation import shown
+
+FORMAT = 1
+_MODELS = {cls.__name__: cls for cls in (InvariantFeatures, InvariantMoments, ScoreMatching)}
+_SPACES = {"Sets": Sets, "Graphs": Graphs}
+
+
+def save(model: Estimator, path: str | os.PathLike[str]) -> None:
+    """Write a fitted estimator to a file that every later release can `load`.
+
+    The file is JSON, holds the patterns themselves, and replaces an old one only once it is whole.
+    A `random_state` that is a generator, and not a seed, is stored as None.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from invdim import InvariantFeatures, Sets, load, save
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(InvariantFeatures(Sets(1), 2).fit([]), f"{folder}/model.json")
+    ...     load(f"{folder}/model.json").transform([[1, 2, 3]])
+    array([[ 6., 14., 11.]])
+    """
+    if type(model) not in _MODELS.values():
+        raise InvalidTypeError(
+            f"save writes {', '.join(_MODELS)}, not {type(model).__name__}. For a Pipeline, save "
+            "its invdim step."
+        )
+    model._check_fitted()
+    parameters = model.get_params(deep=False)
+    content = {
+        "class": type(model).__name__,
+        "parameters": {name: _encoded(value) for name, value in parameters.items()},
+        "state": {name: _encoded(getattr(model, name)) for name in model._stored},
+    }
+    header = {"invdim model format": FORMAT, "written by": __version__, "sha256": _digest(content)}
+    write_atomically(_path(path), json.dumps(header | content, allow_nan=False) + "\n")
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """The estimator that `save` wrote. See there for an example."""
+    raw = _path(path).read_bytes()
+    try:
+        document = json.loads(raw)
+        if (version := document["invdim model format"]) <= FORMAT:
+            return _model(document)
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise InvalidValueError(
+            f"{path} is damaged, or is not a file that invdim.save wrote. Use another copy."
+        ) from error
+    raise InvalidValueError(
+        f"{path} has model format {version}, and this release reads up to {FORMAT}. Upgrade invdim."
+    )
+
+
+def _path(path: Any) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise InvalidTypeError(f"path must be a file's name, but is {shown(path)}.")
+    return Path(path)
+
+
+def _model(document: dict[str, Any]) -> Any:
+    if (
+        _digest({name: document[name] for name in ("class", "parameters", "state")})
+        != document["sha256"]
+    ):
+        raise ValueError("the checksum differs")
+    given = document["parameters"]
+    space = _decoded(given.get("space"), None)
+    model = _MODELS[document["class"]](**{name: _decoded(v, space) for name, v in given.items()})
+    for name in model._stored:
+        setattr(model, name, _decoded(document["state"][name], space))
+    return model
+
+
+def _digest(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def _encoded(value: Any) -> Any:
+    if isinstance(value, Sets | Graphs):
+        return {"space": type(value).__name__, "fields": asdict(value)}
+    if isinstance(value, Pattern):
+        return {"pattern": str(value)}
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+        entries = [None if math.isnan(x) else x for x in value.astype(float).ravel().tolist()]
+        return {"shape": list(value.shape), "entries": entries}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [_encoded(item) for item in value]
+    if isinstance(value, np.random.Generator | np.random.RandomState):
+        return None
+    if isinstance(value, np.generic | Fraction):
+        return value.item() if isinstance(value, np.generic) else float(value)
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    raise InvalidTypeError(
+        f"Cannot save the parameter {shown(value)}. Use numbers, text and lists."
+    )
+
+
+def _decoded(value: Any, space: Any) -> Any:
+    if isinstance(value, list):
+        return [_decoded(item, space) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "space" in value:
+        return _SPACES[value["space"]](**value["fields"])
+    if "pattern" in value:
+        return Pattern(space, value["pattern"])
+    return np.array(value["entries"], dtype=float).reshape(value["shape"])

@@ -1,0 +1,252 @@
+"""`ScoreMatching`."""
+
+import warnings
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+
+from invdim.enumeration.pattern import convention_of
+from invdim.errors import InvalidValueError, InvdimWarning
+from invdim.estimators.base import SpaceEstimator, seed_from
+from invdim.estimators.normal_equations import Equations, Problem, equations
+from invdim.estimators.transfer import RULES, Transfer
+from invdim.estimators.units import Flat, flattened, pooled
+from invdim.features.basis import Basis
+from invdim.features.batch import Array, Batch, kind_of, n_coordinates
+from invdim.features.choice import basis_for, check_affordable, count_features, patterns_up_to
+from invdim.features.samples import Samples, refuse_overflow
+from invdim.rationals import check_real
+from invdim.spaces import Space
+from invdim.validation import check_choice, check_flag, check_integer, shown
+
+_FOLDS = 5
+_MOST_SEARCHED_FEATURES = 1000
+_MOST_SEARCHED_PRODUCTS = 1e12
+_ALWAYS_SEARCHED_DEGREE = 4
+"""Standardised symmetric data gain nothing before it."""
+
+
+class ScoreMatching(SpaceEstimator):
+    """An invariant density, fitted on small sets or graphs and evaluated at any size.
+
+    The log-density is the standard Gaussian's plus a combination of orthonormal Hermite features,
+    as in *Dimension-Free Scaling Laws for Invariant Score Matching*. It minimises Hyvärinen's loss,
+    in closed form. `X` is as in `InvariantFeatures`, and sizes may differ.
+
+    Parameters
+    ----------
+    space : Sets or Graphs
+    max_degree : int or "cv"
+        By default, five-fold cross-validation raises it until two more degrees bring no gain.
+    noise : float
+        The sigma of y = x + sigma * epsilon, in the data's units. The model is then that of y.
+    transfer : {"mean_field", "isometric"}
+        Mean field keeps the force on each coordinate the same at every size. Isometric, the paper's
+        rule, keeps the orthonormal coefficients, which suits only weak tilts of the Gaussian.
+    standardize : bool or "auto"
+        Centre and scale each attribute, and map the score back. ``"auto"`` does so for mean field.
+    random_state : int, Generator or RandomState, optional
+        For the folds and the noise.
+    edge_attribute, node_attribute : str
+        As in `InvariantFeatures`.
+
+    Attributes
+    ----------
+    degree_ : int
+    patterns_ : list of Pattern
+    coef_ : ndarray
+        The coefficients at the training size, the largest if they differ; after standardising.
+    size_ : int
+        That size.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from invdim import ScoreMatching, Sets
+    >>> X = np.random.default_rng(0).normal(5, 2, size=(20000, 6, 1))
+    >>> model = ScoreMatching(Sets(1), 2).fit(X)
+    >>> model.grad_log_density([np.full((100, 1), 7.0)])[0][:3].round(1)  # -(7 - 5) / 4
+    array([[-0.5],
+           [-0.5],
+           [-0.5]])
+    """
+
+    _stored = ("degree_", "patterns_", "coef_", "size_", "_means", "_scales", "_pull")
+
+    def __init__(
+        self,
+        space: Space,
+        max_degree: int | str = "cv",
+        *,
+        noise: float = 0.0,
+        transfer: str = "mean_field",
+        standardize: bool | str = "auto",
+        random_state: Any = None,
+        edge_attribute: str = "weight",
+        node_attribute: str = "features",
+    ) -> None:
+        self.space = space
+        self.max_degree = max_degree
+        self.noise = noise
+        self.transfer = transfer
+        self.standardize = standardize
+        self.random_state = random_state
+        self.edge_attribute = edge_attribute
+        self.node_attribute = node_attribute
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit the coefficients, and the degree if it is ``"cv"``."""
+        if convention_of(self.space).binary and convention_of(self.space).edge_dim:
+            raise InvalidValueError("0/1 edges have no score. Use binary=False with noise > 0.")
+        search = isinstance(self.max_degree, str) and bool(
+            check_choice("max_degree", self.max_degree, ["cv"])
+        )
+        degree = 1 if search else check_integer("max_degree", self.max_degree, minimum=1)
+        copies = 4.0 * min(count_features(self.space, degree), 10**50)
+        check_affordable(self.space, degree, "hermite", copies=copies)
+        problem = self._problem(self._read(X, least=2 if search else 1), search)
+        if search:
+            degree, found = self._search(problem)
+        else:
+            found = equations(problem, patterns_up_to(self.space, degree))
+        self.degree_, self.patterns_ = degree, list(patterns_up_to(self.space, degree))
+        self.coef_, self.size_, self._pull = (
+            found.solution(),
+            found.transfer.size,
+            found.transfer.pull,
+        )
+        self._means, self._scales = problem.means, problem.scales
+        if self.size_ < (stable := self.space._stable_size(degree)):
+            _warn(
+                f"The training size {self.size_} is below the stable size {stable} of degree "
+                f"{degree}. Patterns with more nodes get the coefficient 0, so transfer to larger "
+                "sizes is not promised. Train on larger samples, or lower max_degree."
+            )
+        return self
+
+    def _problem(self, samples: Samples, search: bool) -> Problem:
+        rule, noise = (
+            check_choice("transfer", self.transfer, RULES),
+            check_real("noise", self.noise),
+        )
+        if noise < 0:
+            raise InvalidValueError(f"noise must be at least 0, but is {shown(self.noise)}.")
+        if isinstance(self.standardize, str):
+            standardize = (
+                bool(check_choice("standardize", self.standardize, ["auto"]))
+                and rule == "mean_field"
+            )
+        else:
+            standardize = check_flag("standardize", self.standardize)
+        if not n_coordinates(samples.convention, int(samples.sizes.max())):
+            raise InvalidValueError(
+                "The samples are too small to have any entries. Use larger ones."
+            )
+        means, spreads = pooled(samples)
+        scales = np.hypot(spreads, float(noise))
+        if not scales.all():
+            _warn(
+                "An attribute or the diagonal is constant, so it has no density and its score means "
+                "nothing. Drop it from the space (loops=False for a diagonal), or add noise."
+            )
+        if not standardize:
+            means, scales = np.zeros_like(means), np.ones_like(scales)
+        seed = seed_from(self.random_state)
+        order = np.random.default_rng(seed).permutation(len(samples))
+        folds = [
+            np.sort(f) for f in np.array_split(order, min(_FOLDS, len(order)) if search else 1)
+        ]
+        return Problem(samples, means, np.where(scales, scales, 1), float(noise), rule, folds, seed)
+
+    def _search(self, problem: Problem) -> tuple[int, Equations]:
+        entries = sum(
+            n_coordinates(problem.samples.convention, d) for d in problem.samples.sizes.tolist()
+        )
+        most = min(_MOST_SEARCHED_FEATURES, (_MOST_SEARCHED_PRODUCTS / entries) ** 0.5)
+        best = equations(problem, patterns_up_to(self.space, 1))
+        best_degree, least, degree = 1, best.held_out_loss(), 2
+        while degree <= max(best_degree + 2, _ALWAYS_SEARCHED_DEGREE):
+            if count_features(self.space, degree) > most:
+                break
+            found = equations(problem, patterns_up_to(self.space, degree))
+            if (loss := found.held_out_loss()) < least:
+                best_degree, least, best = degree, loss, found
+            degree += 1
+        return best_degree, best
+
+    def _basis(self) -> Basis:
+        self._check_fitted()
+        return basis_for(tuple(self.patterns_), "hermite")
+
+    def _standardised(self, samples: Samples, basis: Basis) -> Iterator[tuple[Flat, Batch, Array]]:
+        """Each batch in the model's units, with the coefficients of its Hermite sums."""
+        transfer = Transfer(
+            basis, check_choice("transfer", self.transfer, RULES), self.size_, self._pull
+        )
+        for batch in samples.batches(basis.gradient_floats):
+            flat = flattened(batch, basis.convention, self._means, self._scales)
+            coefficients = transfer.coefficients(self.coef_, batch.sizes)
+            yield (
+                flat,
+                flat.holding(flat.entries),
+                coefficients / basis.divisors(batch, "orthonormal"),
+            )
+
+    @np.errstate(all="ignore")
+    def grad_log_density(self, X: Any) -> Any:
+        """The score at any size, in each sample's shape; stacked if `X` is an array.
+
+        In an undirected space, entries (i, j) and (j, i) both hold the derivative in their one
+        shared coordinate.
+        """
+        basis, samples = self._basis(), self._read(X)
+
+        def results() -> Iterator[tuple[Batch, Array, Array]]:
+            for flat, batch, coefficients in self._standardised(samples, basis):
+                score = (basis.gradient(batch, coefficients) - flat.entries) / self._scales[
+                    flat.layout.kind
+                ]
+                refuse_overflow(batch, score)
+                yield batch, *flat.layout.unflatten(score)
+
+        return samples.collect(results())
+
+    @np.errstate(all="ignore")
+    def log_density(self, X: Any) -> Array:
+        """The log-density of each sample, up to a constant that depends on its size."""
+        basis, samples = self._basis(), self._read(X)
+        found = np.empty(len(samples))
+        for flat, batch, coefficients in self._standardised(samples, basis):
+            tilt = (coefficients * basis.values(batch, careful=False)).sum(axis=0)
+            found[batch.places] = tilt - (flat.entries**2).sum(axis=1) / 2
+            refuse_overflow(batch, found[batch.places])
+        return found
+
+    @np.errstate(all="ignore")
+    def score(self, X: Any, y: Any = None) -> float:
+        """Minus Hyvärinen's loss, s^2 / 2 + ds/dx, for each coordinate. Higher is better.
+
+        It is in the data's units, and compares models at any size. With `noise`, give noisy data.
+        """
+        basis, samples = self._basis(), self._read(X, least=1)
+        weights = self._scales**-2.0
+        degrees = np.array(
+            [
+                sum(f[3] * weights[kind_of(f, basis.convention)] for f in p._factors)
+                for p in self.patterns_
+            ]
+        )
+        total, count = 0.0, 0
+        for flat, batch, coefficients in self._standardised(samples, basis):
+            tilt, z = basis.gradient(batch, coefficients), flat.entries
+            # With the Laplacian x . grad - degree, the terms in z * tilt cancel.
+            losses = ((tilt**2 + z**2) / 2 - flat.present) @ weights[flat.layout.kind]
+            losses -= degrees @ (coefficients * basis.values(batch, careful=False))
+            refuse_overflow(batch, losses)
+            total, count = total + losses.sum(), count + flat.present.sum()
+        return float(-total / max(count, 1))
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, InvdimWarning, stacklevel=3)

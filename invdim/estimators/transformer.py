@@ -1,0 +1,198 @@
+"""`InvariantFeatures`."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import TransformerMixin
+
+from invdim import blas
+from invdim.enumeration.pattern import Pattern, convention_of
+from invdim.errors import InvalidTypeError, InvalidValueError
+from invdim.estimators.base import SpaceEstimator
+from invdim.features.basis import Basis
+from invdim.features.batch import Array, Batch, coordinates
+from invdim.features.choice import BASES, basis_for, check_affordable, patterns_up_to
+from invdim.features.samples import Samples, refuse_overflow
+from invdim.limits import refuse_if_costly
+from invdim.spaces import Space
+from invdim.validation import check_choice, check_flag, check_integer, shown
+
+
+class InvariantFeatures(TransformerMixin, SpaceEstimator):  # type: ignore[misc]
+    """One invariant feature for each pattern of degrees 1 to `max_degree`, by degree.
+
+    `X` is a sequence of samples, whose sizes may differ, or one stacked array. A set is a
+    ``(d, r)`` array. A graph is a ``(d, d)`` or ``(d, d, r')`` array, a sparse matrix, a pair
+    ``(edges, nodes)``, or a networkx graph. Results are numerical, in double precision.
+
+    Parameters
+    ----------
+    space : Sets or Graphs
+    max_degree : int
+        A lower one gives a prefix of the columns.
+    basis : {"monomial", "hermite", "homomorphism"}
+        The first two sum over one-to-one maps of a pattern's nodes, with powers or Hermite
+        polynomials as factors. The third sums over all maps.
+    scaling : {"sum", "density", "orthonormal"}
+        A density is a mean over the maps, and is comparable between sizes. ``"orthonormal"`` is
+        for the Hermite basis, under the standard Gaussian.
+    connected : bool
+        Keep only the connected patterns.
+    patterns : sequence of Pattern or str, optional
+        Your own choice, in place of `max_degree`.
+    edge_attribute, node_attribute : str
+        Where networkx graphs hold their numbers. An edge without the attribute has the weight 1.
+
+    Attributes
+    ----------
+    patterns_ : list of Pattern
+        One for each column.
+
+    Examples
+    --------
+    >>> import networkx
+    >>> from invdim import Graphs, InvariantFeatures
+    >>> features = InvariantFeatures(Graphs(directed=False, loops=False, binary=True), 3, connected=True)
+    >>> features.fit_transform([networkx.complete_graph(4), networkx.star_graph(5)])
+    array([[ 6., 12.,  4.,  4., 12.],
+           [ 5., 10.,  0., 10.,  0.]])
+    >>> features.get_feature_names_out().tolist()
+    ['a-b', 'a-b a-c', 'a-b a-c b-c', 'a-b a-c a-d', 'a-b a-c b-d']
+    """
+
+    _stored = ("patterns_",)
+
+    def __init__(
+        self,
+        space: Space,
+        max_degree: int | None = None,
+        *,
+        basis: str = "monomial",
+        scaling: str = "sum",
+        connected: bool = False,
+        patterns: Sequence[Pattern | str] | None = None,
+        edge_attribute: str = "weight",
+        node_attribute: str = "features",
+    ) -> None:
+        self.space = space
+        self.max_degree = max_degree
+        self.basis = basis
+        self.scaling = scaling
+        self.connected = connected
+        self.patterns = patterns
+        self.edge_attribute = edge_attribute
+        self.node_attribute = node_attribute
+
+    def _check_options(self, node_weights: Any) -> None:
+        convention_of(self.space)
+        check_choice("basis", self.basis, BASES)
+        check_choice("scaling", self.scaling, ["sum", "density", "orthonormal"])
+        if self.scaling == "orthonormal" and self.basis != "hermite":
+            raise InvalidValueError('scaling="orthonormal" needs basis="hermite".')
+        if node_weights is not None and self.basis != "homomorphism":
+            raise InvalidValueError('node_weights needs basis="homomorphism".')
+
+    def _listed(self, n_samples: int) -> list[Pattern]:
+        connected = check_flag("connected", self.connected)
+        if self.patterns is None:
+            degree = check_integer("max_degree", self.max_degree, minimum=1)
+            check_affordable(self.space, degree, self.basis, connected, n_samples)
+            return list(patterns_up_to(self.space, degree, connected))
+        if self.max_degree is not None or connected:
+            raise InvalidValueError("With patterns, leave max_degree and connected out.")
+        if isinstance(self.patterns, str) or not isinstance(self.patterns, Iterable):
+            raise InvalidTypeError(f"patterns must be a list, but is {shown(self.patterns)}.")
+        listed = [p if isinstance(p, Pattern) else Pattern(self.space, p) for p in self.patterns]
+        if not listed or any(p.space != self.space or not p.degree for p in listed):
+            raise InvalidValueError(
+                f"patterns must hold patterns of {self.space}, of degree 1 or more."
+            )
+        return listed
+
+    def fit(self, X: Any, y: Any = None, node_weights: Any = None) -> Self:
+        """List the patterns and check the samples. Nothing is learnt from them."""
+        self._check_options(node_weights)
+        listed = self._listed(0)
+        self._read(X, node_weights).check()
+        self.patterns_ = listed
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None, node_weights: Any = None) -> Array:
+        """`fit` and `transform`, in one pass over the samples."""
+        self._check_options(node_weights)
+        samples = self._read(X, node_weights)
+        listed = self._listed(len(samples))
+        found = self._values(samples, basis_for(tuple(listed), self.basis))
+        self.patterns_ = listed
+        return found
+
+    def _prepare(self, X: Any, node_weights: Any) -> tuple[Samples, Basis]:
+        self._check_fitted()
+        self._check_options(node_weights)
+        return self._read(X, node_weights), basis_for(tuple(self.patterns_), self.basis)
+
+    def transform(self, X: Any, node_weights: Any = None) -> Array:
+        """The features, of shape (samples, patterns).
+
+        `node_weights` holds a weight for each node of each sample. It is for the homomorphism
+        basis, where a density then divides by powers of the total weight.
+        """
+        return self._values(*self._prepare(X, node_weights))
+
+    def _values(self, samples: Samples, basis: Basis) -> Array:
+        found = np.empty(_affordable(len(samples), len(basis.n_nodes), 1))
+        for batch in samples.batches(basis.value_floats, keep_sparse=True):
+            found[batch.places] = _scaled(basis, self.scaling, batch).T
+        return found
+
+    def gradient(self, X: Any, node_weights: Any = None) -> Any:
+        """For each sample, an array of shape (patterns, *sample's shape), or a pair of them.
+
+        They are stacked if `X` is an array, and else in a list. In an undirected space, entries
+        (i, j) and (j, i) both hold the derivative in their one shared coordinate.
+        """
+        samples, basis = self._prepare(X, node_weights)
+        node_dim, edge_dim = basis.convention[:2]
+        entries = (samples.sizes * (node_dim + edge_dim * samples.sizes.astype(float))).sum()
+        _affordable(len(samples), len(basis.n_nodes), entries / max(len(samples), 1))
+
+        def results() -> Iterator[tuple[Batch, Array, Array]]:
+            for batch in samples.batches(basis.jacobian_floats):
+                flat = _scaled(basis, self.scaling, batch, derivative=True).swapaxes(0, 1)
+                yield batch, *coordinates(basis.convention, batch.weights.shape[1]).unflatten(flat)
+
+        return samples.collect(results())
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The text form of each column's pattern."""
+        self._check_fitted()
+        return np.array([str(pattern) for pattern in self.patterns_], dtype=object)
+
+
+def _affordable(n_samples: int, n_features: int, entries: float) -> tuple[int, int]:
+    refuse_if_costly(
+        f"The result for {n_samples} samples and {n_features} features",
+        0,
+        8 * n_samples * n_features * entries,
+        "Pass fewer samples at a time, or lower the degree.",
+    )
+    return n_samples, n_features
+
+
+def _scaled(basis: Basis, scaling: str, batch: Batch, derivative: bool = False) -> Array:
+    weightless = (batch.weights.sum(axis=1) == 0) & (batch.sizes > 0)
+    if scaling == "density" and weightless.any():
+        raise InvalidValueError(
+            f"Sample {batch.places[weightless].min()} has node_weights that add up to 0, and so no "
+            'density. Use scaling="sum".'
+        )
+    with np.errstate(all="ignore"), blas.one_thread(batch.weights.shape[1] < blas.THREADS_PAY_FROM):
+        divisors = basis.divisors(batch, scaling)
+        found = (
+            basis.jacobian(batch) / divisors[..., None]
+            if derivative
+            else basis.values(batch) / divisors
+        )
+    refuse_overflow(batch, found, axis=1)
+    return found

@@ -1,0 +1,1 @@
+"""Evaluates the polynomials of patterns on data, and their gradients."""

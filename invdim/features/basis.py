@@ -1,0 +1,71 @@
+"""What every way of evaluating features offers."""
+
+from collections.abc import Sequence
+from math import factorial, prod
+
+import numpy as np
+
+from invdim.enumeration.listing import Convention
+from invdim.enumeration.pattern import Pattern
+from invdim.features.batch import Array, Batch, n_coordinates
+
+
+class Basis:
+    """The features of some patterns in the scaling "sum". Results have a row for each pattern."""
+
+    def __init__(self, patterns: Sequence[Pattern], convention: Convention, kind: str) -> None:
+        self.convention, self.kind = convention, kind
+        self.n_nodes = np.array([pattern.n_nodes for pattern in patterns], dtype=int)
+        self._orders = np.array([[float(p.n_automorphisms)] for p in patterns]).reshape(-1, 1)
+        norms = [float(prod(factorial(f[3]) for f in p._factors)) for p in patterns]
+        self._norms = np.reshape(norms, (-1, 1))
+
+    def values(self, batch: Batch, variances: Array | None = None, careful: bool = True) -> Array:
+        """(patterns, samples).
+
+        `variances`, by kind of coordinate, are those of the Hermite polynomials, by default 1.
+        Without care, digits lost to cancellation go unnoticed.
+        """
+        raise NotImplementedError
+
+    def jacobian(self, batch: Batch, careful: bool = True) -> Array:
+        """(patterns, samples, coordinates)."""
+        raise NotImplementedError
+
+    def gradient(self, batch: Batch, coefficients: Array) -> Array:
+        """(samples, coordinates), for Hermite features with (patterns, samples) coefficients."""
+        raise NotImplementedError
+
+    def value_floats(self, size: int) -> float:
+        """About how many numbers `values` holds for one sample."""
+        raise NotImplementedError
+
+    def gradient_floats(self, size: int) -> float:
+        """The same for `gradient`."""
+        raise NotImplementedError
+
+    def jacobian_floats(self, size: int) -> float:
+        """The same for `jacobian`."""
+        return self.gradient_floats(size) + 3 * len(self.n_nodes) * n_coordinates(
+            self.convention, size
+        )
+
+    def divisors(self, batch: Batch, scaling: str) -> Array:
+        """What turns sums into a scaling; infinite where the pattern does not fit the sample."""
+        if scaling == "sum":
+            return np.ones((len(self.n_nodes), len(batch.sizes)))
+        if self.kind == "homomorphism":
+            found = np.where(
+                batch.sizes, batch.weights.sum(axis=1) ** self.n_nodes[:, None], np.inf
+            )
+            return np.where(np.isinf(found) & (batch.sizes > 0), np.nan, found)
+        found = falling(batch.sizes, self.n_nodes) / self._orders
+        found[np.isinf(found)] = np.nan  # an overflow must not pass for a pattern that does not fit
+        found[found == 0] = np.inf
+        return np.asarray(found if scaling == "density" else np.sqrt(found * self._norms))
+
+
+def falling(sizes: Array, n_nodes: Array) -> Array:
+    """(d)_v, with a row for each v and a column for each d."""
+    factors = np.maximum(sizes - np.arange(n_nodes.max(initial=0))[:, None], 0.0)
+    return np.asarray(np.vstack([np.ones(len(sizes)), factors]).cumprod(axis=0)[n_nodes])

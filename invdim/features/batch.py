@@ -1,0 +1,103 @@
+"""A batch of samples as arrays, and the order of their free coordinates."""
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from invdim.enumeration.canonical import NODE, Factor
+from invdim.enumeration.listing import Convention
+
+Array = np.ndarray[Any, Any]
+
+
+class Batch(NamedTuple):
+    """Samples, padded to one size with nodes of weight 0."""
+
+    places: Array
+    """Where each sample stands in the user's sequence."""
+    sizes: Array
+    edges: Any
+    """(samples, channels, d, d); or for one large sparse sample, a list of sparse channels."""
+    nodes: Array
+    """(samples, d, attributes)."""
+    weights: Array
+    """(samples, d)."""
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether the edges are sparse matrices."""
+        return isinstance(self.edges, list)
+
+    def part(self, chosen: Array) -> "Batch":
+        """Some of the samples."""
+        return self if self.is_sparse else Batch(*(array[chosen] for array in self))
+
+    def mapped(self, function: Any) -> "Batch":
+        """The same samples, with a function applied to the entries that keeps 0 at 0."""
+        edges = [function(m) for m in self.edges] if self.is_sparse else function(self.edges)
+        return self._replace(edges=edges, nodes=function(self.nodes))
+
+
+def n_kinds(convention: Convention) -> int:
+    """Relabelling mixes the coordinates of one kind: a node attribute, a channel, its loops."""
+    return convention.node_dim + convention.edge_dim * (1 + convention.loops)
+
+
+def kind_of(factor: Factor, convention: Convention) -> int:
+    """The kind of the coordinate in a factor."""
+    i, j, channel, _ = factor
+    return channel if j == NODE else convention.node_dim + convention.edge_dim * (i == j) + channel
+
+
+def n_coordinates(convention: Convention, size: int) -> int:
+    """The number of free coordinates."""
+    slots = size * (size - 1) // (2 - convention.directed) + size * convention.loops
+    return slots * convention.edge_dim + size * convention.node_dim
+
+
+class Coordinates:
+    """The free coordinates at a size: edges and then nodes, each as `ravel` orders a sample."""
+
+    def __init__(self, convention: Convention, size: int) -> None:
+        node_dim, edge_dim, directed, loops, _ = self._convention = convention
+        self._size = size
+        free = np.ones((size, size) if edge_dim else (0, 0), dtype=bool)
+        np.fill_diagonal(free, loops)
+        self._slots = np.nonzero(
+            (free if directed else np.triu(free))[..., None] & np.ones(edge_dim, bool)
+        )
+        i, j, channel = self._slots
+        node, attribute = np.indices((size, node_dim)).reshape(2, size * node_dim)
+        self.first, self.second = np.r_[i, node], np.r_[j, node]
+        self.channel = np.r_[channel, attribute]
+        self.kind = np.r_[node_dim + edge_dim * (i == j) + channel, attribute]
+
+    def present(self, sizes: Array) -> Array:
+        """For each padded sample, which coordinates are its own."""
+        return np.maximum(self.first, self.second) < sizes[:, None]
+
+    def flatten(self, edges: Array, nodes: Array) -> Array:
+        """(samples, coordinates)."""
+        i, j, channel = self._slots
+        return np.concatenate([edges[:, channel, i, j], nodes.reshape(len(nodes), -1)], axis=1)
+
+    def flatten_gradient(self, edges: Array, nodes: Array) -> Array:
+        """As `flatten`, where both entries of an undirected edge count towards their coordinate."""
+        flat = self.flatten(edges, nodes)
+        if not self._convention.directed:
+            i, j, channel = self._slots
+            flat[:, : len(i)] += edges[:, channel, j, i] * (i != j)
+        return flat
+
+    def unflatten(self, flat: Array) -> tuple[Array, Array]:
+        """Edges (..., channels, d, d) and nodes (..., d, attributes)."""
+        (i, j, channel), leading, d = self._slots, flat.shape[:-1], self._size
+        edges = np.zeros((*leading, self._convention.edge_dim, d, d))
+        edges[..., channel, i, j] = flat[..., : len(i)]
+        if not self._convention.directed:
+            edges[..., channel, j, i] = flat[..., : len(i)]
+        return edges, flat[..., len(i) :].reshape(*leading, d, self._convention.node_dim)
+
+
+coordinates = lru_cache(maxsize=8)(Coordinates)

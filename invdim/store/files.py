@@ -1,0 +1,22 @@
+"""Writing a file so that no reader ever sees part of it."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+
+def write_atomically(
+    path: Path, text: str, replace: Callable[[Path, Path], object] = Path.replace
+) -> None:
+    """Write under another name, and then `replace` the file."""
+    temporary = path.with_name(f"{path.name}.{os.urandom(8).hex()}.tmp")
+    try:
+        with temporary.open("wb") as file:
+            file.write(text.encode("ascii"))
+            file.flush()
+            os.fsync(file.fileno())
+        replace(temporary, path)
+    finally:
+        with suppress(OSError):
+            temporary.unlink()

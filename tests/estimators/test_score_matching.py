@@ -1,0 +1,141 @@
+import numpy as np
+import pytest
+from brute import coordinates
+from brute_features import differences, free_entries, nudged, random_sample, size_of
+from numpy.testing import assert_allclose
+from sklearn.model_selection import GridSearchCV
+
+from invdim import (
+    Graphs,
+    InvariantFeatures,
+    InvdimError,
+    InvdimWarning,
+    LimitError,
+    ScoreMatching,
+    Sets,
+)
+from invdim.experiments.sampling import independent
+
+PLAIN = Graphs(directed=False, loops=False)
+SPACES = [Sets(2), PLAIN, Graphs(), Graphs(1, 2, False, True)]
+
+
+def skewed(space, sizes, seed=0):
+    rng = np.random.default_rng(seed)
+    return [
+        random_sample(space, d, rng, lambda s: 3 * rng.gamma(9, size=s) * rng.uniform(1, 1.2))
+        for d in sizes
+    ]
+
+
+@pytest.mark.parametrize("space", SPACES, ids=repr)
+def test_the_three_outputs_agree_by_differences(space):
+    model = ScoreMatching(space, 2).fit(skewed(space, [4, 5] * 100))
+    x, other = skewed(space, [6, 7], seed=1)
+    slope = free_entries(space, model.grad_log_density([x, other])[0], 6)
+    assert_allclose(slope, differences(model.log_density, space, x), rtol=1e-5, atol=1e-7)
+    steps = [nudged(space, x, c, s) for c in coordinates(space, 6) for s in (-0.01, 0.01)]
+    curvature = (
+        model.log_density(steps).reshape(-1, 2).sum(axis=1) - 2 * model.log_density([x])
+    ) / 1e-4
+    assert model.score([x]) == pytest.approx(-np.mean(slope**2 / 2 + curvature), rel=1e-5)
+
+
+@pytest.mark.parametrize("transfer", ["mean_field", "isometric"])
+@pytest.mark.parametrize("sizes", [[5], [3, 4, 6]])
+@pytest.mark.parametrize("space", SPACES[:3], ids=repr)
+def test_the_fit_minimises_the_loss(space, sizes, transfer):
+    rng = np.random.default_rng(2)
+    X = [random_sample(space, d, rng, lambda s: rng.uniform(-1, 2, s)) for d in sizes * 30]
+    model = ScoreMatching(space, 2, transfer=transfer, standardize=False).fit(X)
+    best, step = model.coef_, 0.01 * rng.standard_normal(len(model.coef_))
+    scores = []
+    for model.coef_ in (best - step, best, best + step):
+        scores.append(model.score(X))
+    assert scores[0] == pytest.approx(scores[2], abs=1e-10) and scores[1] > scores[0]
+
+
+def test_coefficients_are_orthonormal_ones_at_the_largest_size():
+    X = [x / 30 for x in skewed(Sets(2), [3, 5] * 50)]
+    model = ScoreMatching(Sets(2), 3, standardize=False).fit(X)
+    features = InvariantFeatures(Sets(2), 3, basis="hermite", scaling="orthonormal").fit_transform(
+        X[1:2]
+    )
+    assert model.log_density(X[1:2]) == pytest.approx(
+        features @ model.coef_ - (X[1] ** 2).sum() / 2
+    )
+
+
+@pytest.mark.parametrize("scale", [1e-150, 1e3])
+def test_units_do_not_matter(scale):
+    X, units = np.array(skewed(Sets(2), [4] * 300)), np.array([scale, 1])
+    plain = ScoreMatching(Sets(2), 3).fit(X).grad_log_density(X)
+    moved = ScoreMatching(Sets(2), 3).fit((X + 50) * units).grad_log_density((X + 50) * units)
+    assert_allclose(moved * units, plain, atol=1e-8)
+
+
+@pytest.mark.parametrize("standardize", [True, False])
+@pytest.mark.parametrize("space", [Sets(1), PLAIN], ids=repr)
+def test_denoising_equals_fitting_noisy_data(space, standardize):
+    def draw(noise, seed):
+        rng = np.random.default_rng(seed)
+        entries = (rng.random((20000, 6, 6)) < 0.3) * 2.0 + noise * rng.standard_normal(
+            (20000, 6, 6)
+        )
+        return (
+            entries[..., :1] if space == Sets(1) else np.triu(entries, 1) + np.triu(entries, 1).mT
+        )
+
+    noisy = draw(1.2, 0)
+    direct = (
+        ScoreMatching(space, 3, standardize=standardize).fit(noisy).grad_log_density(noisy[:99])
+    )
+    model = ScoreMatching(space, 3, noise=1.2, standardize=standardize, random_state=0).fit(
+        draw(0, 1)
+    )
+    assert np.mean((model.grad_log_density(noisy[:99]) - direct) ** 2) < 0.005 * np.mean(direct**2)
+
+
+def test_cross_validation_finds_the_degree():
+    X = independent(lambda x: -(x**4) / 4, (3000, 6, 1), np.random.default_rng(3))
+    assert ScoreMatching(Sets(1), random_state=0).fit(X).degree_ == 4
+    assert GridSearchCV(ScoreMatching(Sets(1)), {"max_degree": [2, 4]}).fit(X).best_params_ == {
+        "max_degree": 4
+    }
+
+
+def test_small_and_singular_data():
+    X = skewed(PLAIN, [3, 3])
+    with pytest.warns(InvdimWarning, match="below the stable size 8"):
+        model = ScoreMatching(PLAIN, 4).fit(X)
+    assert all(c == 0 for c, p in zip(model.coef_, model.patterns_, strict=True) if p.n_nodes > 3)
+    found = model.grad_log_density(skewed(PLAIN, [9, 1, 0]))
+    assert [size_of(s) for s in found] == [9, 1, 0] and np.isfinite(found[0]).all()
+    with pytest.warns(InvdimWarning, match="loops=False"):
+        ScoreMatching(Graphs(directed=False), 1).fit(X)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"max_degree": "best"},
+        {"noise": -1},
+        {"noise": float("nan")},
+        {"transfer": "none"},
+        {"standardize": "yes"},
+        {"random_state": -1},
+        {"space": Graphs(binary=True)},
+    ],
+)
+def test_bad_options(options):
+    with pytest.raises(InvdimError):
+        ScoreMatching(PLAIN).set_params(**options).fit(skewed(PLAIN, [4] * 9))
+
+
+def test_refusals():
+    with pytest.raises(LimitError, match="features"):
+        ScoreMatching(Sets(8), 7).fit([])
+    with pytest.raises(ValueError, match="overflow"):
+        ScoreMatching(Sets(1), 3, standardize=False).fit(
+            np.random.default_rng(0).random((9, 4)) * 1e100
+        )
