@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
+import tracemalloc
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
@@ -22,6 +23,15 @@ def timed(work: Callable[[], Result], repeats: int = 3) -> tuple[float, Result]:
         result = work()
         times.append(time.perf_counter() - started)
     return min(times), result
+
+
+def traced(work: Callable[[], object]) -> int:
+    """The most bytes that Python and NumPy allocate during the work."""
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
 
 
 def output_of(command: list[str], text: str = "") -> str:

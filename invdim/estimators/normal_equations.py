@@ -108,11 +108,10 @@ def _sums(problem: Problem, transfer: Transfer, degrees: Array) -> tuple[Array, 
                     clean, 1 - (noise / scales) ** 2 if noise else None, careful=False
                 )
                 targets[fold] += transfer.features(
-                    degrees[:, None] * values / divisors, batch.sizes
+                    degrees[:, None] * values, divisors, batch.sizes
                 ).sum(axis=1)
                 slopes = basis.jacobian(noisy, careful=False)
-                slopes /= divisors[..., None]
-                slopes = transfer.features(slopes, batch.sizes)
+                slopes = transfer.features(slopes, divisors, batch.sizes)
                 rows = slopes.reshape(p, -1)
                 grams[fold] += rows @ rows.T
                 if not np.isfinite(grams[fold].trace() + targets[fold].sum()):

@@ -31,14 +31,15 @@ class Transfer(NamedTuple):
 
     def ratios(self, sizes: Array) -> Array:
         """(patterns, sizes): each coefficient's own factor."""
-        nodes, both = self.basis.n_nodes, np.r_[self.size, sizes]
+        distinct, which = np.unique(sizes, return_inverse=True)
+        nodes, both = self.basis.n_nodes, np.r_[self.size, distinct]
         maps = falling(both, nodes)
         if self.rule == "isometric":
             scales = (maps > 0) * 1.0
         else:
             base = np.minimum(nodes, 2 if self.basis.convention.edge_dim else 1)
             scales = falling(both, base) / np.sqrt(np.where(maps, maps, np.inf))
-        return np.asarray(scales[:, 1:] / np.where(scales[:, :1], scales[:, :1], np.inf))
+        return (scales[:, 1:] / np.where(scales[:, :1], scales[:, :1], np.inf))[:, which]
 
     def growth(self, sizes: Array) -> Array:
         """How many times as many other nodes there are."""
@@ -51,10 +52,10 @@ class Transfer(NamedTuple):
             found[self.single] -= np.outer(self.pull @ trained, self.growth(sizes) - 1)
         return np.asarray(found * self.ratios(sizes))
 
-    def features(self, values: Array, sizes: Array) -> Array:
+    def features(self, sums: Array, divisors: Array, sizes: Array) -> Array:
         """The adjoint: (patterns, samples, ...) as functions of the trained coefficients."""
-        extra = (...,) + (None,) * (values.ndim - 2)
-        values *= self.ratios(sizes)[extra]
+        extra = (...,) + (None,) * (sums.ndim - 2)
+        values = np.multiply(sums, (self.ratios(sizes) / divisors)[extra], order="C")
         if len(self.pull):
             values -= np.tensordot(
                 self.pull.T, values[self.single] * (self.growth(sizes) - 1)[extra], 1

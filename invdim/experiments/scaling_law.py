@@ -18,7 +18,7 @@ from invdim.spaces import Sets
 
 _SMALL, _LARGE, _TEST_POINTS = 10, 1000, 100_000
 _DEGREES = range(1, 11)
-SAMPLES = (100, 1000, 10_000, 100_000)
+SAMPLES = (100, 1000, 10_000, 50_000)
 
 
 def _bump(x: Array) -> Array:

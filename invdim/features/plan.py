@@ -51,6 +51,15 @@ class Plan:
             changes = (made[i] - sum(made[j] for j in old) for i, old in enumerate(self.expiring))
             self._most[rank], self._all[rank] = max(accumulate(changes), default=0), sum(made)
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Plan) and (self.steps, self.outputs) == (
+            other.steps,
+            other.outputs,
+        )
+
+    def __hash__(self) -> int:
+        return hash(tuple(self.steps))
+
     def floats(self, size: int, keep: bool = False) -> int:
         """About the most numbers held for one sample, if results are dropped or all kept."""
         held = self._all if keep else self._most
@@ -172,7 +181,10 @@ class _Planner:
         return self._product(totals)
 
     def _pinned(self, own: dict[int, list[Ref]], links: Links) -> Ref:
-        pinned = max(own, key=lambda node: len(links[node]))
+        # The pinned node's own factors stay outside, so patterns that differ in them share the step.
+        pinned = max(
+            own, key=lambda node: (len(links[node]), self._lengths[self._product(own[node])[0]])
+        )
         inner, args = _Planner(), list[Ref]()
 
         def passed(refs: list[Ref], rank: int) -> Ref:

@@ -14,7 +14,9 @@ from invdim.features.reading import Sample, read_sample
 from invdim.limits import refuse_if_costly
 from invdim.validation import real_array, shown
 
-BATCH_FLOATS = 1 << 21
+BATCH_FLOATS = 1 << 22
+_MATRIX_FLOATS = 30_000
+"""Larger stacks of matrices leave the processor's cache."""
 _DENSE_UP_TO = 200
 _DENSE_FROM_SHARE = 0.05
 
@@ -98,7 +100,9 @@ class Samples:
                 "Lower the degree; transform also takes large graphs as sparse matrices.",
             )
             similar = np.searchsorted(falling, -(0.85 * size - 2), side="right")
-            stop = min(int(similar), start + max(1, int(BATCH_FLOATS / (each + 1))))
+            matrix = size * size * self.convention.edge_dim
+            most = min(BATCH_FLOATS / (each + 1), _MATRIX_FLOATS / (matrix + 1))
+            stop = min(int(similar), start + max(1, int(most)))
             yield self._dense_batch(places[start:stop], size)
             start = stop
 

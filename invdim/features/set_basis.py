@@ -5,7 +5,7 @@ sum is m_P(i) = m_P(i - 1) + sum over the distinct parts a of h_a(x_i) m_{P - a}
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import product
 from math import prod
@@ -22,6 +22,8 @@ Part = tuple[tuple[int, int], ...]
 Multiset = tuple[Part, ...]
 
 _POINTS_AT_ONCE = 4096
+_SHORT = 48
+"""Up to this many points, a product with a triangle of ones is faster than `cumsum`."""
 
 
 def _without(whole: Multiset) -> Iterator[tuple[Part, Multiset]]:
@@ -69,58 +71,65 @@ class SetBasis(Basis):
         rests = {rest for row in self._wanted for _, rest in self._terms[row]}
         return {row: list(halves(whole)) for whole, row in self._row.items() if row in rests}
 
-    def _powers(self, points: Array, variances: Array | None) -> list[Array]:
-        """x^m or He_m(x), each of shape (attributes, samples, points)."""
-        x = np.ascontiguousarray(np.moveaxis(points, 2, 0))
+    def _tables(
+        self, batch: Batch, points: slice, variances: Array | None
+    ) -> tuple[list[Array], Array]:
+        """x^m or He_m(x), each (attributes, points, samples); and the weights, (points, samples)."""
+        x = np.ascontiguousarray(batch.nodes[:, points].T)
         variance = 1.0 if variances is None else variances[: len(x), None, None]
         powers = [np.ones_like(x), x]
         for m in range(1, self._top):
             lower = m * variance * powers[m - 1] if self.kind == "hermite" else 0
             powers.append(x * powers[m] - lower)
-        return powers
+        return powers, np.ascontiguousarray(batch.weights[:, points].T)
 
     def _factors(self, powers: list[Array], weights: Array) -> dict[Part, Array]:
         return {a: prod((powers[m][c] for c, m in a), start=weights) for a in self._parts}
 
-    def _running(self, factors: dict[Part, Array], start: Array, length: int) -> Array:
-        """(multisets, samples, points + 1): the sums before each point, and after the last."""
-        sums = np.empty((*start.shape, length + 1))
-        sums[0], sums[..., 0] = 1, start
-        for row, ((part, rest), *others) in enumerate(self._terms[1:], 1):
-            steps = np.multiply(factors[part], sums[rest, :, :-1], out=sums[row, :, 1:])
+    def _running(
+        self, factors: dict[Part, Array], start: Array, rows: Iterable[int]
+    ) -> dict[int, Array]:
+        """For each row, (points + 1, samples): the sums before each point, and after the last."""
+        length, n_samples = next(iter(factors.values())).shape
+        sums = {0: np.ones((length + 1, n_samples))}
+        steps, triangle = np.empty_like(sums[0]), np.tri(min(length, _SHORT) + 1)
+        for row in filter(None, rows):
+            (part, rest), *others = self._terms[row]
+            steps[0] = start[row]
+            later = np.multiply(factors[part], sums[rest][:-1], out=steps[1:])
             for part, rest in others:
-                steps += factors[part] * sums[rest, :, :-1]
-            np.cumsum(sums[row], axis=1, out=sums[row])
+                later += factors[part] * sums[rest][:-1]
+            sums[row] = triangle @ steps if length <= _SHORT else steps.cumsum(axis=0)
         return sums
 
-    def _empty(self, batch: Batch) -> Array:
-        return np.eye(len(self._row), 1) * np.ones(len(batch.sizes))
-
     def values(self, batch: Batch, variances: Array | None = None, careful: bool = True) -> Array:
-        sums = self._empty(batch)
+        sums = np.zeros((len(self._row), len(batch.sizes)))
         for first in range(0, batch.weights.shape[1], _POINTS_AT_ONCE):
-            points, weights = (
-                a[:, first : first + _POINTS_AT_ONCE] for a in (batch.nodes, batch.weights)
+            factors = self._factors(
+                *self._tables(batch, slice(first, first + _POINTS_AT_ONCE), variances)
             )
-            factors = self._factors(self._powers(points, variances), weights)
-            sums = self._running(factors, sums, weights.shape[1])[..., -1].copy()
+            sums = np.array(
+                [s[-1] for s in self._running(factors, sums, range(len(sums))).values()]
+            )
         return sums[self._wanted]
 
     def _derivatives(self, batch: Batch) -> Iterator[tuple[int, int, Array]]:
-        """The terms of each pattern's derivative in each attribute, of shape (samples, points).
+        """The terms of each pattern's derivative in each attribute, of shape (points, samples).
 
         They need the sums without one point. Joining those before and after it subtracts nothing.
         """
-        powers, size = self._powers(batch.nodes, None), batch.weights.shape[1]
-        factors = self._factors(powers, batch.weights)
-        before = self._running(factors, self._empty(batch), size)[..., :-1]
-        backwards = {part: factor[:, ::-1] for part, factor in factors.items()}
-        after = self._running(backwards, self._empty(batch), size)[..., :-1][..., ::-1]
-        others = {
-            row: sum(before[a] * after[b] for a, b in ways) for row, ways in self._splits.items()
-        }
+        powers, weights = self._tables(batch, slice(None), None)
+        factors, start = self._factors(powers, weights), np.zeros(len(self._row))
+        rows = sorted({first for ways in self._splits.values() for first, _ in ways})
+        before = self._running(factors, start, rows)
+        after = self._running({part: f[::-1].copy() for part, f in factors.items()}, start, rows)
+        after = {row: sums[:-1][::-1].copy() for row, sums in after.items()}
+        others = {row: np.zeros_like(weights) for row in self._splits}
+        for row, ways in self._splits.items():
+            for first, second in ways:
+                others[row] += before[first][:-1] * after[second]
         slopes = {
-            (part, c): prod((powers[n - (e == c)][e] for e, n in part), start=m * batch.weights)
+            (part, c): prod((powers[n - (e == c)][e] for e, n in part), start=m * weights)
             for part in self._parts
             for c, m in part
         }
@@ -129,16 +138,18 @@ class SetBasis(Basis):
                 yield from ((place, c, slopes[part, c] * others[rest]) for c, _ in part)
 
     def jacobian(self, batch: Batch, careful: bool = True) -> Array:
-        found = np.zeros((len(self._wanted), *batch.nodes.shape))
+        found = np.zeros((len(self._wanted), *batch.nodes.T.shape))
         for place, attribute, term in self._derivatives(batch):
-            found[place, :, :, attribute] += term
-        return found.reshape(*found.shape[:2], batch.nodes[0].size)
+            found[place, attribute] += term
+        return found.transpose(0, 3, 2, 1).reshape(
+            len(found), len(batch.sizes), batch.nodes[0].size
+        )
 
     def gradient(self, batch: Batch, coefficients: Array) -> Array:
-        found = np.zeros_like(batch.nodes)
+        found = np.zeros(batch.nodes.T.shape)
         for place, attribute, term in self._derivatives(batch):
-            found[..., attribute] += coefficients[place, :, None] * term
-        return found.reshape(len(found), -1)
+            found[attribute] += coefficients[place] * term
+        return found.T.reshape(len(batch.sizes), -1)
 
     def value_floats(self, size: int) -> float:
         return (len(self._row) + len(self._parts)) * (min(size, _POINTS_AT_ONCE) + 1)

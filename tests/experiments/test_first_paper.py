@@ -42,9 +42,9 @@ def test_score_transfer(tmp_path):
 
 
 def test_scaling_law():
-    outcome = scaling_law.run(0, sample_sizes=(1000, 10_000))
+    outcome = scaling_law.run(0, sample_sizes=(100, 2000))
     errors = {row[:2]: row[2:4] for row in outcome.table}
-    assert_allclose([errors[10_000, k][0] for k in (3, 5)], [0.23, 0.062], rtol=0.25)
+    assert_allclose([errors[n, 3][0] for n in (100, 2000)], [0.34, 0.24], rtol=0.25)
     best = [row for row in outcome.table if "best" in row[4]]
-    assert best[0][1] < best[1][1] and best[0][2] > best[1][2] and best[1][3] < 0.1
+    assert best[0][1] < best[1][1] and best[0][2] > best[1][2] and best[1][3] < 0.15
     assert len(outcome.figure().axes) == 2

@@ -1,0 +1,116 @@
+"""Feature evaluation: against EnergyFlow, in n, in d, on a sparse graph, and on molecules.
+
+python features.py [NAME ...] [path/to/qm7.npz]
+"""
+
+import json
+import sys
+import tempfile
+
+import networkx as nx
+import numpy as np
+from harness import agree, compare, in_energyflow, report, run, timed, traced
+from scipy.spatial.distance import cdist
+from sklearn.linear_model import RidgeCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from invdim import Graphs, InvariantFeatures, Pattern, ScoreMatching, Sets, patterns
+
+PLAIN = Graphs(directed=False, loops=False)
+PEER = """
+import json, time, numpy, energyflow
+jets = numpy.load({path!r})
+efps = energyflow.EFPSet("d<={degree}", measure="hadr", beta=1, coords="ptyphim")
+efps.compute(jets[0])
+started = time.perf_counter()
+values = [efps.compute(jet).tolist() for jet in jets]
+seconds = time.perf_counter() - started
+graphs = [[list(map(int, edge)) for edge in graph] for graph in efps.graphs()]
+print(json.dumps([seconds, values, graphs]))
+"""
+
+
+def energyflow() -> None:
+    rng = np.random.default_rng(0)
+    jets = np.dstack([rng.exponential(size=(1000, 50)), 1 + rng.random((1000, 50, 2))])
+
+    def ours(model: InvariantFeatures) -> np.ndarray:
+        angles = [cdist(jet[:, 1:], jet[:, 1:]) for jet in jets]
+        return model.transform(angles, node_weights=jets[..., 0])
+
+    for degree, least, shared in ((5, 30, 200), (7, 100, 20)):
+        with tempfile.NamedTemporaryFile(suffix=".npy") as file:
+            np.save(file.name, jets[:shared])
+            printed = in_energyflow(PEER.format(path=file.name, degree=degree))
+        if not printed:
+            return
+        theirs, values, graphs = json.loads(printed.splitlines()[-1])
+        model = InvariantFeatures(PLAIN, degree, basis="homomorphism", scaling="density").fit([])
+        seconds, found = timed(lambda model=model: ours(model))
+        column = {pattern: i for i, pattern in enumerate(model.patterns_)}
+        order = [column[Pattern.from_networkx(nx.MultiGraph(g), PLAIN)] for g in graphs[1:]]
+        agree(sorted(order), list(range(len(column))))
+        gap = abs(found[:shared, order] / np.array(values)[:, 1:] - 1).max()
+        report(f"degree {degree}, largest relative difference", gap, "", most=1e-10)
+        compare(f"degree {degree}, each jet", seconds / len(jets), theirs / shared, least=least)
+
+
+def scaling() -> None:
+    rng = np.random.default_rng(0)
+    graphs, sets = InvariantFeatures(Graphs(), 3).fit([]), InvariantFeatures(Sets(2), 5).fit([])
+    cases = {
+        "graph features, n = 10000": (lambda n: (10000 * n, 10, 10), graphs.transform),
+        "score matching, n = 20000": (lambda n: (20000 * n, 10, 2), ScoreMatching(Sets(2), 4).fit),
+        "set features, d = 10000": (lambda n: (20, 10000 * n, 2), sets.transform),
+    }
+    for name, (shape, work) in cases.items():
+        usual, large = (rng.standard_normal(shape(n)) for n in (1, 10))
+        first, second = (timed(lambda X=X, work=work: work(X))[0] for X in (usual, large))
+        report(f"{name}: {first:.3g} s; ten times that", second / first, "times", most=13)
+        memory = [traced(lambda X=X, work=work: work(X)) / 1e6 for X in (usual, large)]
+        report(f"  memory, with the result: {memory[0]:.3g} MB; ten times that", memory[1], "MB")
+
+
+def sparse_graph() -> None:
+    graph = nx.to_scipy_sparse_array(nx.powerlaw_cluster_graph(100_000, 5, 0.3, seed=0))
+    model = InvariantFeatures(Graphs(directed=False, loops=False, binary=True), 3).fit([])
+    report("all counts to degree 3 on 10^5 nodes", timed(lambda: model.transform([graph]))[0], "s")
+
+
+def molecules() -> None:
+    path = next((word for word in sys.argv if word.endswith(".npz")), None)
+    if path is None:
+        print("skipped: give the path of qm7.npz")
+        return
+    data, space = np.load(path), Graphs(4, 1, directed=False, loops=False)
+    ends = np.cumsum(data["sizes"])[:-1]
+    molecules = zip(
+        *(np.split(data[name], ends) for name in ("positions", "atomic_numbers")), strict=True
+    )
+    X = [
+        (np.exp(1.5 - cdist(at, at)) * (1 - np.eye(len(at))), z[:, None] == [1, 7, 8, 16])
+        for at, z in molecules
+    ]
+    # An indicator equals its square, and two different ones exclude each other.
+    listed = [
+        p
+        for k in range(1, 7)
+        for p in patterns(space, k, connected=True)
+        if all(sum(own) <= 1 for _, own in p.to_networkx().nodes(data="exponents"))
+    ]
+    features = InvariantFeatures(space, patterns=listed, basis="homomorphism").fit_transform(X)
+    small, energy = data["sizes"] <= 15, data["energy_pbe0"]
+    found = []
+    for degree in range(1, 7):
+        columns = features[:, [p.degree <= degree for p in listed]]
+        ridge = make_pipeline(StandardScaler(), RidgeCV(np.logspace(-6, 3, 19)))
+        errors = ridge.fit(columns[small], energy[small]).predict(columns[~small]) - energy[~small]
+        found.append((ridge[-1].best_score_, degree, abs(errors).mean()))
+        report(f"QM7, degree {degree}, {columns.shape[1]} features", found[-1][2], "kcal/mol")
+    _, degree, error = max(found)
+    report(f"leave-one-out on the small ones picks degree {degree}", error, "kcal/mol", most=8)
+
+
+if __name__ == "__main__":
+    run(energyflow, scaling, sparse_graph, molecules)
