@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from invdim.errors import InvdimError as InvdimError
     from invdim.errors import InvdimWarning as InvdimWarning
     from invdim.errors import LimitError as LimitError
+    from invdim.estimators.attention import AttentionRegressor as AttentionRegressor
     from invdim.estimators.moments import InvariantMoments as InvariantMoments
     from invdim.estimators.saving import load as load
     from invdim.estimators.saving import save as save
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
     from invdim.queries import dimension as dimension
     from invdim.queries import dimensions as dimensions
     from invdim.queries import stable_size as stable_size
+    from invdim.rates.attention import AttentionRate as AttentionRate
+    from invdim.rates.attention import attention_rate as attention_rate
     from invdim.rates.cutoffs import Cutoff as Cutoff
     from invdim.rates.cutoffs import cutoff_steps as cutoff_steps
     from invdim.rates.cutoffs import optimal_cutoff as optimal_cutoff
@@ -61,6 +64,8 @@ _PUBLIC = {
     "estimators.moments": ["InvariantMoments"],
     "estimators.score_matching": ["ScoreMatching"],
     "estimators.saving": ["load", "save"],
+    "estimators.attention": ["AttentionRegressor"],
+    "rates.attention": ["AttentionRate", "attention_rate"],
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
 __all__ = sorted(_HOMES)

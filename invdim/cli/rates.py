@@ -8,6 +8,7 @@ import click
 from invdim.cli.options import SPACES, flag, format_option, number, plot_option, space_group
 from invdim.cli.output import save_figure, show
 from invdim.plots.theory import plot_regimes, plot_risk, plot_tradeoff
+from invdim.rates.attention import attention_table
 from invdim.rates.bound import Bound
 from invdim.rates.cutoffs import cutoff_steps, samples_for
 from invdim.rates.sources import AlgebraicDecay, ExponentialDecay, Source
@@ -118,4 +119,27 @@ command = space_group(
         plot_option(),
     ],
     list(SPACES),
+)
+
+
+def _print_attention(
+    smoothness: str, samples: str, rank: int, dim: int, tokens: int, format: str
+) -> None:
+    show(attention_table(smoothness, samples, rank, dim, tokens), format)
+
+
+command.add_command(
+    click.Command(
+        "attention",
+        callback=_print_attention,
+        help="For attention-style models: the minimax rate, and when it is dimension-free.",
+        params=[
+            _real("--smoothness", "The Hoelder exponent of the link.", "BETA", required=True),
+            _real("--samples", "The number of sequences.", "M", required=True),
+            number("--rank", None, "R", "The rank of the matrix.", required=True),
+            number("--dim", None, "D", "The dimension of a token.", required=True),
+            number("--tokens", 2, "N", "The length of a sequence."),
+            format_option(),
+        ],
+    )
 )

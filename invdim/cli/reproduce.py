@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from invdim.cli.options import format_option, number, plot_option
+from invdim.cli.options import flag, format_option, number, plot_option
 from invdim.cli.output import save_figure, show
 
 command = click.Group("reproduce", help="Run an experiment of the two papers, with its controls.")
@@ -28,3 +28,6 @@ def _add(name: str, summary: str, options: Sequence[click.Option] = ()) -> None:
 _add("subgraph-counting", "Appendix J.1: regression on subgraph densities.")
 _add("score-transfer", "Appendix J.2: a spectral score on larger graphs.")
 _add("scaling-law", "Score matching against n and the degree.")
+_FULL = [flag("--full", "Use the full number of seeds, which takes several minutes.")]
+_add("attention-rates", "Figure 1 of the attention paper.", _FULL)
+_add("attention-holder", "A test of its rate on rough links.", _FULL)

@@ -14,6 +14,7 @@ import numpy as np
 from invdim import __version__
 from invdim.enumeration.pattern import Pattern
 from invdim.errors import InvalidTypeError, InvalidValueError
+from invdim.estimators.attention import AttentionRegressor
 from invdim.estimators.base import Estimator
 from invdim.estimators.moments import InvariantMoments
 from invdim.estimators.score_matching import ScoreMatching
@@ -23,7 +24,10 @@ from invdim.store.files import write_atomically
 from invdim.validation import shown
 
 FORMAT = 1
-_MODELS = {cls.__name__: cls for cls in (InvariantFeatures, InvariantMoments, ScoreMatching)}
+_MODELS = {
+    cls.__name__: cls
+    for cls in (AttentionRegressor, InvariantFeatures, InvariantMoments, ScoreMatching)
+}
 _SPACES = {"Sets": Sets, "Graphs": Graphs}
 
 

@@ -7,6 +7,7 @@ from brute_features import random_sample
 from numpy.testing import assert_allclose, assert_array_equal
 
 from invdim import (
+    AttentionRegressor,
     Graphs,
     InvariantFeatures,
     InvariantMoments,
@@ -18,7 +19,19 @@ from invdim import (
 
 SPACE = Graphs(1, 1, False, True)
 X = [random_sample(SPACE, d, np.random.RandomState(d + i)) for i in range(20) for d in (4, 5)]
+TOKENS = np.random.RandomState(0).standard_normal((200, 2, 2))
+
+
+class Attention:
+    """Fits as the others do, on X alone."""
+
+    @staticmethod
+    def fit(X):
+        return AttentionRegressor(random_state=0).fit(X, np.tanh(X[..., 0] * X[:, ::-1, 1]))
+
+
 MODELS = {
+    "attention": (Attention, TOKENS, lambda m: m.predict(TOKENS[:3])),
     "features": (InvariantFeatures(SPACE, 2, basis="hermite"), X, lambda m: m.transform(X[:2])),
     "chosen": (InvariantFeatures(SPACE, patterns=["a-b b"]), X, lambda m: m.transform(X[:2])),
     "moments": (
@@ -33,7 +46,7 @@ MODELS = {
 @pytest.mark.parametrize("name", MODELS)
 def test_round_trip(name, tmp_path):
     model, data, output = MODELS[name]
-    save(model.fit(data), tmp_path / "model")
+    save(model := model.fit(data), tmp_path / "model")
     loaded = load(str(tmp_path / "model"))
     assert_array_equal(output(loaded), output(model))
     assert loaded.get_params() == model.get_params() and vars(loaded).keys() == vars(model).keys()

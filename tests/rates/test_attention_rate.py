@@ -1,0 +1,61 @@
+import math
+from fractions import Fraction
+
+import pytest
+from commands import run
+
+from invdim import InvdimError, attention_rate
+
+
+def test_the_papers_schedule():
+    """Table 1 of the paper on attention-style models."""
+    sizes = (20000, 27355, 37416, 51177, 70000)
+    assert [attention_rate(2, n, rank=2, dim=2).n_coefficients for n in sizes] == [
+        73,
+        78,
+        82,
+        87,
+        92,
+    ]
+
+
+def test_each_formula():
+    found, log = attention_rate(2, 2e4, rank=2, dim=16, n_tokens=3), math.log(2e4)
+    assert found.exponent == Fraction(4, 5) and not found.dimension_free
+    values = (
+        found.rate,
+        found.lower_bound,
+        found.parametric_term,
+        found.log_factor,
+        found.classical_rate,
+    )
+    expected = 2e4**-0.8, 6e4**-0.8, 32 * log**2 / 2e4, log**16.8, 2e4 ** (-4 / 36)
+    assert list(map(float, values)) == pytest.approx(expected)
+    assert float(attention_rate("1/4", 2e4, rank=1, dim=1).log_factor) == pytest.approx(
+        log ** (13 / 3)
+    )
+    assert attention_rate(2, 10**1000, rank=2, dim=2).rate > 0
+
+
+@pytest.mark.parametrize(
+    ("beta", "dim"), [(2, 4), (0.25, 2), (0.23, 2), (0.5, 7), (1, 1), (1.5, 3)]
+)
+def test_the_threshold_equals_trying_every_size(beta, dim):
+    holds = {n: dim ** (2 * beta + 1) <= n / math.log(n) for n in range(2, 10000)}
+    least = max((n + 1 for n in holds if not holds[n]), default=2)
+    for n in {2, 3, max(2, least - 1), least}:
+        found = attention_rate(beta, n, rank=1, dim=dim)
+        assert (found.min_samples, found.dimension_free) == (least, holds[n])
+
+
+@pytest.mark.parametrize(
+    "change", [{"smoothness": 0}, {"n_samples": 1}, {"rank": 5}, {"n_tokens": 1}]
+)
+def test_bad_input(change):
+    with pytest.raises(InvdimError, match=next(iter(change))):
+        attention_rate(**{"smoothness": 2, "n_samples": 9, "rank": 2, "dim": 4} | change)
+
+
+def test_the_command_shows_what_is_open():
+    printed = run("rates attention --smoothness 2 --rank 1 --dim 4 --samples 1e3").stdout
+    assert all(words in printed for words in ("9365", "leaves open", "condition fails", "outside"))
