@@ -7,6 +7,7 @@ from harness import compare, report, run, timed, traced
 from sklearn.neural_network import MLPRegressor
 
 from invdim import AttentionRegressor
+from invdim.experiments import attention_rates
 from invdim.experiments.attention_data import N_TEST, NOISE, papers_setting, scores
 
 LINKS = {
@@ -97,5 +98,12 @@ def scaling() -> None:
         )
 
 
+def figure_1() -> None:
+    """The reference slopes come from an independent implementation, over 100 seeds."""
+    seconds, outcome = timed(lambda: attention_rates.run(0), 1)
+    gap = abs(np.array(outcome.table["slope"]) - [-0.77, -0.90, -0.76, -0.90]).max()
+    report(f"Figure 1 in {seconds:.3g} s, the slopes differ by up to", gap, "", most=0.2)
+
+
 if __name__ == "__main__":
-    run(paper, links, scaling)
+    run(paper, links, scaling, figure_1)

@@ -12,6 +12,8 @@ from invdim.attention.spline import Knots, smoothing
 
 _DENSE_UP_TO = 130
 _ROWS_AT_ONCE = 2048
+_FLAT = 1e-12
+"""Keeps a step finite where the loss does not depend on the matrix."""
 
 
 class Model(NamedTuple):
@@ -155,13 +157,13 @@ def _linearised(
             jacobian -= moves.T @ effects[part].T
             hessian += jacobian @ jacobian.T
             overlap += jacobian @ design[part]
-        scale = hessian.trace() / len(a) + 1e-200
+        scale = hessian.trace() / len(a) + _FLAT
         hessian -= overlap @ inverse @ overlap.T
 
         def solve(damping: float) -> Array:
             return np.linalg.solve(hessian + damping * scale * np.eye(len(a)), gradient)
     else:
-        scale = ((left**2).T @ right**2)[free].mean() + 1e-200
+        scale = ((left**2).T @ right**2)[free].mean() + _FLAT
 
         def product(vector: Array) -> Array:
             change = np.einsum("ij,ij->i", left @ spread_out(vector), right) - effects @ (

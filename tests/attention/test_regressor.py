@@ -131,7 +131,7 @@ def test_nothing_to_learn_is_flagged(case):
 
 
 def test_starts_that_disagree_are_flagged():
-    X, y, _ = problem(lambda u: np.sin(30 * u), dim=12, n=300)
+    X, y, _ = problem(lambda u: np.sin(30 * u), dim=20, n=1000)
     with pytest.warns(ConvergenceWarning, match="different matrices"):
         assert not AttentionRegressor(rank=2, random_state=0).fit(X, y).converged_
 

@@ -7,9 +7,11 @@ from invdim.experiments import attention_holder, attention_rates
 
 
 def test_figure_1(monkeypatch):
-    monkeypatch.setattr(attention_rates, "_SIZES", (2000, 35000))  # a wider range needs fewer seeds
-    outcome = attention_rates.run(0, seeds=7)
-    assert_allclose(outcome.table["slope"], [-0.77, -0.90, -0.76, -0.90], atol=0.2)
+    # benchmarks/attention.py checks all four settings, at all five sizes.
+    monkeypatch.setattr(attention_rates, "_SIZES", (20000, 70000))
+    monkeypatch.setattr(attention_rates, "_SETTINGS", attention_rates._SETTINGS[:2])
+    outcome = attention_rates.run(0, seeds=15)
+    assert_allclose(outcome.table["slope"], [-0.77, -0.90], atol=0.2)
     assert len(outcome.figure().axes) == 2
 
 
