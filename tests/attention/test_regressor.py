@@ -50,7 +50,9 @@ def test_a_cold_start_finds_the_matrix_its_rank_and_the_link(link):
 def test_other_ranks(rank):
     X, y, _ = problem(dim=6, n=2000, seed=3)
     matrix = np.linalg.qr(X[0].T, "complete")[0] * (np.arange(6) < rank)
-    y = respond(X, matrix / rank**0.5, np.tanh) + 0.07 * np.random.default_rng(0).standard_normal(y.shape)
+    y = respond(X, matrix / rank**0.5, np.tanh) + 0.07 * np.random.default_rng(0).standard_normal(
+        y.shape
+    )
     assert AttentionRegressor(random_state=0).fit(X, y).rank_ == rank
 
 
