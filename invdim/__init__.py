@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from invdim.asymptotics.growth import critical_exponent as critical_exponent
     from invdim.asymptotics.growth import estimate_log_dimension as estimate_log_dimension
     from invdim.asymptotics.growth import growth_law as growth_law
+    from invdim.closed_forms import molien_series as molien_series
     from invdim.enumeration.pattern import Pattern as Pattern
     from invdim.enumeration.pattern import patterns as patterns
     from invdim.errors import InvdimError as InvdimError
@@ -41,17 +42,22 @@ if TYPE_CHECKING:
     from invdim.rates.sources import AlgebraicDecay as AlgebraicDecay
     from invdim.rates.sources import ExponentialDecay as ExponentialDecay
     from invdim.report.table import Table as Table
+    from invdim.spaces import Equivariant as Equivariant
     from invdim.spaces import Graphs as Graphs
+    from invdim.spaces import GroupAction as GroupAction
+    from invdim.spaces import Hypergraphs as Hypergraphs
+    from invdim.spaces import PointClouds as PointClouds
     from invdim.spaces import Sets as Sets
     from invdim.tabulation import table as table
 
 # Names load on first use, so that printing a table never waits for scikit-learn.
 _PUBLIC = {
     "errors": ["InvdimError", "InvdimWarning", "LimitError"],
-    "spaces": ["Graphs", "Sets"],
+    "spaces": ["Equivariant", "Graphs", "GroupAction", "Hypergraphs", "PointClouds", "Sets"],
     "queries": ["ambient_dimension", "dimension", "dimensions", "stable_size"],
     "report.table": ["Table"],
     "tabulation": ["table"],
+    "closed_forms": ["molien_series"],
     "asymptotics.growth": ["critical_exponent", "estimate_log_dimension", "growth_law"],
     "asymptotics.comparison": ["compare_asymptotics"],
     "rates.sources": ["AlgebraicDecay", "ExponentialDecay"],

@@ -2,10 +2,11 @@
 
 from functools import cache
 
-from invdim.spaces import Graphs, Sets, Space
+from invdim.spaces import Graphs, Hypergraphs, Sets, Space
 
 _MULTIGRAPHS = Graphs(directed=False, loops=False)
 _SIMPLE = Graphs(directed=False, loops=False, binary=True)
+_TRIPLES = Hypergraphs(3, directed=False, loops=False)
 
 # (space, size, connected)
 SEQUENCES: dict[tuple[Space, int | None, bool], str] = {
@@ -27,6 +28,9 @@ SEQUENCES: dict[tuple[Space, int | None, bool], str] = {
     (_SIMPLE, None, False): "A000664",
     (_SIMPLE, None, True): "A002905",
     (Graphs(loops=False, binary=True), None, False): "A053418",
+    (_TRIPLES, None, False): "A050913",
+    (_TRIPLES, 6, False): "A050911",
+    (Hypergraphs(3, directed=False, loops=False, binary=True), None, False): "A058790",
 }
 
 

@@ -103,8 +103,10 @@ def dimension(
     return query.counts([query.space._check_size(size)])[0][-1]
 
 
-def ambient_dimension(space: Space, degree: int, *, size: int | None) -> int:
+def ambient_dimension(space: Space, degree: int, *, size: int | None = None) -> int:
     """The number of all polynomials of one degree at a size, invariant or not.
+
+    Only a `GroupAction` needs no size. For `Equivariant`, this counts all polynomial maps.
 
     Examples
     --------
@@ -123,13 +125,16 @@ def ambient_dimension(space: Space, degree: int, *, size: int | None) -> int:
 def stable_size(space: Space, degree: int) -> int:
     """The size from which the count at this degree no longer grows.
 
+    It is the least such size, except that point clouds may settle sooner.
+
     Examples
     --------
     >>> from invdim import Graphs, Sets, stable_size
     >>> stable_size(Sets(3), 5), stable_size(Graphs(), 5)
     (5, 10)
     """
-    return check_space(space)._stable_size(check_integer("degree", degree))
+    check_space(space)._check_size(0)
+    return space._stable_size(check_integer("degree", degree))
 
 
 class Query:
@@ -219,10 +224,12 @@ class Query:
         if not self.force:
             refuse_if_costly(
                 f"Counting to degree {shown(self.max_degree)} "
-                + (f"at size {shown(sizes[-1])}" if sizes else "in the stable range"),
+                + (f"at size {shown(sizes[-1])}" if sizes else f"for {self.space._words()}"),
                 plan.seconds,
                 plan.memory,
-                "Lower the degree, choose a small size, or pass force=True (--force).",
+                "Lower the degree, choose a small size, or pass force=True (--force)."
+                if self.space._has_sizes
+                else "Choose a smaller group or degree, or pass force=True (--force).",
             )
         started = time.perf_counter()
         found = plan.compute(Runner())

@@ -61,9 +61,8 @@ def table(
     notes = [_stability_note(query, size) for size in chosen]
     listed: list[int | None] = [*chosen]
     try:
-        columns[Column("stable" if space._has_sizes else "count", "exact")] = query.counts([None])[
-            0
-        ]
+        heading = Column("stable" if space._has_sizes else "count", "exact")
+        columns[heading] = query.counts([None])[0]
         listed.append(None)
     except LimitError as error:
         if not chosen:

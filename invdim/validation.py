@@ -26,7 +26,7 @@ def is_boolean(value: object) -> bool:
     )
 
 
-def check_integer(name: str, value: Any, minimum: int = 0) -> int:
+def check_integer(name: str, value: Any, minimum: int | None = 0) -> int:
     """Accept Python, NumPy and sympy integers, but no booleans, floats or text."""
     try:
         if is_boolean(value):
@@ -36,12 +36,12 @@ def check_integer(name: str, value: Any, minimum: int = 0) -> int:
         raise InvalidTypeError(
             f"{name} must be an integer, but is {shown(value)} ({type(value).__name__})."
         ) from None
-    if number < minimum:
+    if minimum is not None and number < minimum:
         raise InvalidValueError(f"{name} must be at least {minimum}, but is {shown(number)}.")
     return number
 
 
-def check_integers(name: str, values: Any, minimum: int = 0) -> list[int]:
+def check_integers(name: str, values: Any, minimum: int | None = 0) -> list[int]:
     """Accept a collection of integers."""
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise InvalidTypeError(

@@ -5,7 +5,6 @@ import json
 import random
 from pathlib import Path
 
-import invdim
 from invdim import Graphs, Sets
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -13,8 +12,7 @@ CONVENTIONS = list(itertools.product([True, False], repeat=2))
 
 
 def published():
-    entries = json.loads((SAMPLES / "published.json").read_text())
-    return [entry for entry in entries if hasattr(invdim, entry["space"])]
+    return json.loads((SAMPLES / "published.json").read_text())
 
 
 def edge_slots(space, size):

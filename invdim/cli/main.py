@@ -12,7 +12,7 @@ from invdim import __version__
 from invdim.cli.output import progress_bar, tell
 from invdim.errors import InvalidTypeError, InvalidValueError, InvdimError
 
-_COMMANDS = ["table", "patterns", "rates", "verify", "reproduce", "cache"]
+_COMMANDS = ["table", "molien", "patterns", "rates", "verify", "reproduce", "cache"]
 
 
 class _Root(click.Group):

@@ -88,5 +88,5 @@ command = space_group(
         plot_option(),
         flag("--force", "Lift the limit of 10^7 patterns."),
     ],
-    ["sets", "graphs"],
+    every_space=False,
 )

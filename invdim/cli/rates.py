@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from invdim.cli.options import SPACES, flag, format_option, number, plot_option, space_group
+from invdim.cli.options import flag, format_option, number, plot_option, space_group
 from invdim.cli.output import save_figure, show
 from invdim.plots.theory import plot_regimes, plot_risk, plot_tradeoff
 from invdim.rates.attention import attention_table
@@ -118,7 +118,7 @@ command = space_group(
         format_option(),
         plot_option(),
     ],
-    list(SPACES),
+    every_space=True,
 )
 
 

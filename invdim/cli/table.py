@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from invdim.cli.options import SPACES, engine_options, flag, format_option, number, space_group
+from invdim.cli.options import engine_options, flag, format_option, number, space_group
 from invdim.cli.output import show, write
 from invdim.digits import to_digits
 from invdim.queries import dimensions
@@ -43,5 +43,5 @@ command = space_group(
         format_option("bfile"),
         *engine_options(),
     ],
-    list(SPACES),
+    every_space=True,
 )

@@ -59,5 +59,5 @@ command = space_group(
         plot_option(),
         *engine_options(),
     ],
-    ["sets", "graphs"],
+    every_space=False,
 )

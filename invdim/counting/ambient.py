@@ -21,8 +21,8 @@ def count_monomials(real: int, binary: int, degree: int) -> int:
 def count_bits(characters: Characters, max_degree: int, size: int) -> float:
     """An upper bound on the bits of the ambient dimension, up to a degree."""
     real, binary = characters.real.coordinates(size), characters.binary.coordinates(size)
-    free = _choose_bits(real + binary, max_degree)
-    limited = min(free, bounded(binary) + _choose_bits(real, max_degree))
+    free = choose_bits(real + binary, max_degree)
+    limited = min(free, bounded(binary) + choose_bits(real, max_degree))
     return limited + log2(characters.output.coordinates(size) + 1)
 
 
@@ -32,7 +32,7 @@ def orbit_bits(characters: Characters, max_degree: int, max_size: int) -> float:
     return max(count_bits(characters, max_degree, n) - lgamma(n + 1) / log(2) for n in sizes)
 
 
-def _choose_bits(a: int, b: int) -> float:
+def choose_bits(a: int, b: int) -> float:
     """The entropy bound on log2 C(a + b, a)."""
     small, large = min(a, b), max(a, b)
     if not small:
@@ -48,9 +48,9 @@ def plan_ambient(
     """The estimated seconds and bytes of an ambient dimension, and a function that computes it."""
     real, binary, outputs = space._coordinates(size)
     bits = (
-        _choose_bits(real + binary, degree)
+        choose_bits(real + binary, degree)
         if real
-        else min(bounded(binary), _choose_bits(binary, degree))
+        else min(bounded(binary), choose_bits(binary, degree))
     )
     n_terms = bounded(min(binary, degree)) + 1 if real else 1
     seconds = n_terms * (1e-6 + 2e-11 * bits**1.6)

@@ -29,7 +29,7 @@ def moebius(n: int) -> int:
     return int(fmpz(n).moebius_mu())
 
 
-def divide_exactly(dividend: Any, divisor: int) -> Any:
+def divide_exactly(dividend: Any, divisor: Any) -> Any:
     """Divide an integer or an integer polynomial. A remainder proves a fault in an engine."""
     quotient = dividend // divisor
     if quotient * divisor != dividend:

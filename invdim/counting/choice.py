@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate
 from operator import add
 
-from invdim.counting import connected, cycle_types, elimination, modular, sets
+from invdim.counting import connected, cycle_types, elimination, modular, rotations, sets
 from invdim.counting.ambient import count_bits
 from invdim.counting.plans import Counts, Plan, Runner, bounded, product_seconds, series_bytes
 from invdim.limits import MAX_MEMORY
-from invdim.spaces import Space
-from invdim.spaces.characters import NODES, Characters
+from invdim.spaces import GroupAction, Space
+from invdim.spaces.characters import Characters
 
 _MODELLED_WORK = 4000
 """Past this many terms an elimination's cost is extrapolated, as even planning would take long."""
@@ -17,14 +17,17 @@ _MODELLED_WORK = 4000
 
 def plan_counts(space: Space, max_degree: int, sizes: Sequence[int] | None) -> Plan:
     """A plan for the stable counts, or for the counts at these sizes."""
+    if isinstance(space, GroupAction):
+        from invdim.counting import groups  # NumPy is slow to import
+
+        return groups.plan(space, max_degree)
     characters = space._characters()
     if not characters.arity or not max_degree or (sizes is not None and not max(sizes)):
         return _plan_constants(characters, max_degree, sizes)
-    dim = characters.real.coordinates(1)
-    if characters == Characters(NODES * dim):
-        if sizes is None:
-            return sets.plan_stable(dim, max_degree)
-        return sets.plan_sizes(dim, max_degree, sizes)
+    if group := space._rotations():
+        return rotations.plan(group, max_degree, sizes, characters.output)
+    if characters.arity == 1:
+        return sets.plan(characters, max_degree, sizes)
     if sizes is None:
         return _plan_elimination(characters, max_degree, None)
     by_cycle_types = cycle_types.plan(characters, max_degree, sizes)

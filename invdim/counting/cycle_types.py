@@ -5,11 +5,8 @@ Cost: about two products of series for each partition of the size.
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cache, partial
-from itertools import groupby
+from functools import partial
 from math import exp, factorial, lcm, pi, prod, sqrt
-
-from flint import fmpz_poly
 
 from invdim.counting.ambient import count_bits
 from invdim.counting.arithmetic import divide_exactly, divisors
@@ -23,11 +20,8 @@ from invdim.counting.plans import (
     product_seconds,
     series_bytes,
 )
-from invdim.counting.series import coefficients, geometric_power
+from invdim.counting.series import Denominator, coefficients, sum_of_reciprocals
 from invdim.spaces.characters import Characters
-
-Denominator = tuple[tuple[int, int], ...]
-"""Pairs (period, exponent) by ascending period: the product of (1 - t^period)^exponent."""
 
 
 class _FixedNodes(dict[int, int]):
@@ -85,22 +79,6 @@ def denominators(
         denominator = tuple(sorted(pair for pair in exponents.items() if pair[1]))
         found[denominator] += factorial(size) // centraliser * characters.output.at(fixed)
     return found
-
-
-def sum_of_reciprocals(weights: Counter[Denominator], length: int) -> fmpz_poly:
-    """The series of sum(weight / denominator), taking common factors out first."""
-    factor = cache(partial(geometric_power, length=length))
-
-    def below(group: list[Denominator], depth: int) -> fmpz_poly:
-        total = fmpz_poly()
-        for head, members in groupby(group, key=lambda pairs: pairs[depth : depth + 1]):
-            if head:
-                total += below(list(members), depth + 1).mul_low(factor(*head[0]), length)
-            else:
-                total += weights[next(members)]
-        return total
-
-    return below(sorted(weights), 0)
 
 
 def _shard_sums(

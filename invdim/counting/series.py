@@ -5,6 +5,8 @@ the caller.
 """
 
 from collections.abc import Mapping
+from functools import cache, partial
+from itertools import groupby
 from operator import mul
 from typing import Any
 
@@ -12,6 +14,9 @@ from flint import fmpz, fmpz_poly
 
 from invdim import progress
 from invdim.counting.arithmetic import divide_exactly
+
+Denominator = tuple[tuple[int, int], ...]
+"""Pairs (period, exponent) by ascending period: the product of (1 - t^period)^exponent."""
 
 _DIRECT = 32
 """Ranges this short are summed term by term."""
@@ -29,6 +34,22 @@ def geometric_power(period: int, exponent: int, length: int) -> fmpz_poly:
     for i in range((length - 1) // period):
         terms.append(terms[-1] * (exponent + i) // (i + 1))
     return fmpz_poly(terms).inflate(period)
+
+
+def sum_of_reciprocals(weights: Mapping[Denominator, Any], length: int) -> fmpz_poly:
+    """The series of sum(weight / denominator), taking common factors out first."""
+    factor = cache(partial(geometric_power, length=length))
+
+    def below(group: list[Denominator], depth: int) -> fmpz_poly:
+        total = fmpz_poly()
+        for head, members in groupby(group, key=lambda pairs: pairs[depth : depth + 1]):
+            if head:
+                total += below(list(members), depth + 1).mul_low(factor(*head[0]), length)
+            else:
+                total += weights[next(members)]
+        return total
+
+    return below(sorted(weights), 0).truncate(length)
 
 
 def euler_product(exponents: Mapping[int, int], length: int) -> list[int]:

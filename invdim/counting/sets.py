@@ -4,21 +4,65 @@ Stable: the Euler product over the monomials of one point, in quasi-linear time.
 Newton's recurrence d H_d = sum of H_(d-m) / (1 - t^m)^r, which is d^2 / 2 products of series.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
-from math import exp, expm1, log, log2
+from fractions import Fraction
+from math import exp, expm1, lcm, log, log2
 
 from flint import fmpz_poly
 
 from invdim import progress
-from invdim.counting.arithmetic import divide_exactly
-from invdim.counting.plans import Counts, Plan, bounded, product_seconds, series_bytes
-from invdim.counting.series import coefficients, euler_product, geometric_power
+from invdim.counting.arithmetic import divide_exactly, divisors
+from invdim.counting.plans import Counts, Plan, Runner, bounded, product_seconds, series_bytes
+from invdim.counting.series import coefficients, euler_product, sum_of_reciprocals
+from invdim.spaces.characters import NODES, ONE, Character, Characters
 
 
-def stable_counts(dim: int, max_degree: int) -> list[int]:
-    """N_dim(k) for k up to `max_degree`."""
-    monomials = coefficients(geometric_power(1, dim, max_degree + 1), max_degree + 1)
-    return euler_product(dict(enumerate(monomials[1:], start=1)), max_degree + 1)
+def multisets(
+    point: fmpz_poly, length: int, sizes: Sequence[int] | None, output: Character = ONE
+) -> Counts:
+    """The series of the multisets of monomials from the series `point`, beside one output."""
+    marked = marked_points(point, length, output)
+    if sizes is None:
+        exponents = dict(enumerate(coefficients(point, length)[1:], start=1))
+        rest = fmpz_poly(euler_product(exponents, length))
+        return {None: coefficients(rest.mul_low(sum(marked, fmpz_poly()), length), length)}
+    powers, found = symmetric_powers(point, max(sizes), length), Counts()
+    for size in sizes:
+        pairs = zip(marked, powers[size::-1], strict=False)
+        total = sum((a.mul_low(b, length) for a, b in pairs), fmpz_poly())
+        found[size] = coefficients(total, length)
+    return found
+
+
+def marked_points(point: fmpz_poly, length: int, output: Character) -> list[fmpz_poly]:
+    """For each v, the series of an output on exactly v points, with a monomial on each."""
+    # Each F_i picks a node on a cycle whose length divides i: on a marked cycle, or on a new one.
+    weights: dict[tuple[int, ...], Fraction] = defaultdict(Fraction)
+    for monomial, coefficient in output.terms:
+        partial: dict[tuple[int, ...], Fraction] = {(): coefficient}
+        for i in monomial:
+            before, partial = partial, defaultdict(Fraction)
+            for cycles, weight in before.items():
+                partial[cycles] += weight * sum(j for j in cycles if i % j == 0)
+                for j in divisors(i):
+                    partial[tuple(sorted((*cycles, j)))] += weight
+        for cycles, weight in partial.items():
+            weights[cycles] += weight
+    unit = lcm(*(weight.denominator for weight in weights.values()))
+    found = [fmpz_poly()] * (output.arity + 1)
+    for cycles, weight in weights.items():
+        term = fmpz_poly([int(weight * unit)])
+        for j in cycles:
+            term = term.mul_low(point.truncate(-(-length // j)).inflate(j), length)
+        found[sum(cycles)] = found[sum(cycles)] + term
+    return [divide_exactly(series, unit) for series in found]
+
+
+def point_series(characters: Characters, length: int) -> fmpz_poly:
+    """The monomials in the coordinates of one point."""
+    real, binary = characters.real.coordinates(1), characters.binary.coordinates(1)
+    return sum_of_reciprocals({((1, real + binary), (2, -binary)): 1}, length)
 
 
 def symmetric_powers(point: fmpz_poly, max_size: int, length: int) -> list[fmpz_poly]:
@@ -30,15 +74,6 @@ def symmetric_powers(point: fmpz_poly, max_size: int, length: int) -> list[fmpz_
         found.append(divide_exactly(sum(products, fmpz_poly()), size))
         progress.report("counting", (size / max_size) ** 2, 1)
     return found
-
-
-def counts_at_sizes(dim: int, max_degree: int, sizes: Sequence[int]) -> Counts:
-    """The counts for sets of exactly these sizes."""
-    length = max_degree + 1
-    if dim == 1:  # the elementary symmetric polynomials are free generators
-        return {d: euler_product(dict.fromkeys(range(1, d + 1), 1), length) for d in sizes}
-    found = symmetric_powers(geometric_power(1, dim, length), max(sizes), length)
-    return {size: coefficients(found[size], length) for size in sizes}
 
 
 def count_bits(dim: int, max_degree: int, size: int | None = None) -> float:
@@ -53,22 +88,29 @@ def count_bits(dim: int, max_degree: int, size: int | None = None) -> float:
     return bits if size is None else min(bits, r * bounded(size) * log2(k + 1))
 
 
-def plan_stable(dim: int, max_degree: int) -> Plan:
-    """The Euler product."""
-    length, bits = bounded(max_degree + 1), count_bits(dim, max_degree)
-    seconds = 0.45 * log2(length + 1) * product_seconds(length, bits) + 4e-6 * length
-    memory = 16 * series_bytes(length, bits)
-    return Plan("Euler product", seconds, memory, lambda _: {None: stable_counts(dim, max_degree)})
+def multiset_cost(length: int, bits: float, sizes: Sequence[int] | None) -> tuple[float, float]:
+    """The estimated seconds and bytes of `multisets`."""
+    n, size = bounded(length), bounded(max(sizes or [0]))
+    products = 0.45 * log2(n + 1) if sizes is None else size * (size + 1) / 2
+    seconds = products * product_seconds(n, bits) + 4e-6 * n * len(sizes or [None])
+    return seconds, (size + 16) * series_bytes(n, bits)
 
 
-def plan_sizes(dim: int, max_degree: int, sizes: Sequence[int]) -> Plan:
-    """The recurrence over sizes."""
-    length, size = bounded(max_degree + 1), bounded(max(sizes))
-    bits = count_bits(dim, max_degree, max(sizes))
-    products = len(sizes) * log2(length + 1) / 2 if dim == 1 else size * (size + 1) / 2
-    return Plan(
-        "recurrence over sizes",
-        products * product_seconds(length, bits) + 4e-6 * length * len(sizes),
-        ((len(sizes) if dim == 1 else size) + 16) * series_bytes(length, bits),
-        lambda _: counts_at_sizes(dim, max_degree, sizes),
-    )
+def plan(characters: Characters, max_degree: int, sizes: Sequence[int] | None) -> Plan:
+    """For characters whose coordinates each belong to one node."""
+    length, dim = max_degree + 1, (characters.real + characters.binary).coordinates(1)
+    bits = count_bits(dim, max_degree, max(sizes) if sizes else None)
+    if sizes and characters == Characters(NODES):
+        seconds, memory = multiset_cost(length, bits, None)
+        return Plan(
+            "elementary symmetric polynomials",
+            len(sizes) * seconds,
+            (1 + len(sizes) / 16) * memory,
+            lambda _: {d: euler_product(dict.fromkeys(range(1, d + 1), 1), length) for d in sizes},
+        )
+
+    def compute(_: Runner) -> Counts:
+        return multisets(point_series(characters, length), length, sizes, characters.output)
+
+    method = "recurrence over sizes" if sizes else "Euler product"
+    return Plan(method, *multiset_cost(length, bits, sizes), compute)

@@ -32,8 +32,8 @@ class Cutoff:
         The features of degrees 1 to `degree`; an estimate unless `exact`.
     bias, variance, risk : mpf
         Squared errors, with enough digits to tell n from n - 1.
-    min_size : int
-        The training size from which transfer to larger sizes is promised.
+    min_size : int or None
+        The training size from which transfer to larger sizes is promised. A `GroupAction` has none.
     exact : bool
         Whether the degree and the features rest on exact counts.
     """
@@ -43,11 +43,12 @@ class Cutoff:
     bias: mpmath.mpf
     variance: mpmath.mpf
     risk: mpmath.mpf
-    min_size: int
+    min_size: int | None
     exact: bool
 
     def __repr__(self) -> str:
-        shown = {name: plain(value) for name, value in vars(self).items()} | {"exact": self.exact}
+        shown: dict[str, Any] = {name: plain(value) or None for name, value in vars(self).items()}
+        shown["exact"] = self.exact
         return f"Cutoff({', '.join(f'{name}={text}' for name, text in shown.items())})"
 
 
@@ -113,7 +114,7 @@ def cutoff_for(bound: Bound, n: int) -> Cutoff:
             bias,
             variance,
             bias + variance,
-            bound.space._stable_size(degree),
+            bound.space._stable_size(degree) if bound.space._has_sizes else None,
             exact,
         )
 

@@ -14,6 +14,7 @@ from invdim.spaces import Space
 from invdim.store.shipped import shipped_degree
 
 _EXACT_BY_ARITY = {1: 2000, 2: 60, 3: 30, 4: 20}
+_EXACT_WITH_ROTATIONS = 200
 
 
 class ExactSizes(NamedTuple):
@@ -25,6 +26,10 @@ class ExactSizes(NamedTuple):
 
 def exact_degree(space: Space) -> int:
     """How far the counts in a rate are exact. It depends on the space alone; see docs/limits.md."""
+    if not space._has_sizes:
+        return _EXACT_BY_ARITY[1]
+    if space._rotations():
+        return _EXACT_WITH_ROTATIONS
     arity = space._stable_size(1) - space._stable_size(0)
     return max(_EXACT_BY_ARITY.get(arity, max(2, 60 // arity)), shipped_degree(space._key()))
 

@@ -1,11 +1,21 @@
 """What every space has in common."""
 
 from dataclasses import fields
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from invdim.errors import InvalidTypeError
-from invdim.spaces.characters import Characters
+from invdim.spaces.characters import ZERO, Character, Characters
 from invdim.validation import check_flag, check_integer, shown
+
+
+class Rotations(NamedTuple):
+    """The group O(dim), or without reflections SO(dim)."""
+
+    dim: int
+    reflections: bool
+
+    def __str__(self) -> str:
+        return f"{'O' if self.reflections else 'SO'}({self.dim})"
 
 
 class Space:
@@ -31,9 +41,18 @@ class Space:
         """How relabelling the nodes permutes the coordinates."""
         raise NotImplementedError
 
+    def _edge_slots(self) -> Character:
+        """The character of the places for one edge attribute."""
+        return ZERO
+
+    def _rotations(self) -> Rotations | None:
+        """The group that acts on the coordinates of every point at once, if there is one."""
+        return None
+
     def _key(self) -> str:
         """Text that two spaces share only if all their counts agree."""
-        return str(self._characters())
+        rotations = self._rotations()
+        return str(self._characters()) + (f"; group {rotations}" if rotations else "")
 
     def _words(self) -> str:
         """The space and its conventions, for headers."""

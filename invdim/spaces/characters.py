@@ -7,6 +7,7 @@ that the permutation fixes is a polynomial in the F_j, the same at every size.
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
+from functools import lru_cache
 from math import lcm, prod
 from typing import NamedTuple
 
@@ -72,6 +73,7 @@ ONE = Character([((), 1)])
 NODES = Character([((1,), 1)])
 
 
+@lru_cache(maxsize=256)
 def tuples(order: int, *, ordered: bool, repeats: bool) -> Character:
     """The character of the tuples of `order` nodes."""
     if ordered:

@@ -1,10 +1,14 @@
 """Spaces whose coordinates are permuted when the nodes are relabelled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
+from invdim.errors import LimitError
 from invdim.spaces.base import Space, counted
-from invdim.spaces.characters import NODES, Characters, tuples
+from invdim.spaces.characters import NODES, Character, Characters, tuples
+from invdim.validation import shown
+
+MAX_ORDER = 20
 
 
 @dataclass(frozen=True)
@@ -66,20 +70,69 @@ class Graphs(Space):
     binary: bool = False
 
     def _characters(self) -> Characters:
-        return _edge_characters(self, 2)
+        return _edge_characters(self)
+
+    def _edge_slots(self) -> Character:
+        return tuples(2, ordered=self.directed, repeats=self.loops)
 
     def _words(self) -> str:
         return _edge_words(self, "graphs", "loops")
 
 
+@dataclass(frozen=True)
+class Hypergraphs(Space):
+    """Hypergraphs whose edges all hold `order` nodes, up to relabelling the nodes.
+
+    The defaults describe a full d x d x d tensor of real numbers.
+
+    Parameters
+    ----------
+    order : int
+        The number of nodes in an edge, from 1 to 20.
+    node_dim, edge_dim, binary
+        As for `Graphs`.
+    directed : bool
+        Whether the order of an edge's nodes matters.
+    loops : bool
+        Whether an edge may hold a node more than once.
+
+    Examples
+    --------
+    >>> from invdim import Hypergraphs, dimensions
+    >>> dimensions(Hypergraphs(3, directed=False, loops=False), 5)  # OEIS A050913
+    [1, 1, 4, 16, 93, 652]
+    """
+
+    order: int = field(default=3, metadata={"minimum": 1})
+    node_dim: int = 0
+    edge_dim: int = 1
+    directed: bool = True
+    loops: bool = True
+    binary: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.order > MAX_ORDER:
+            raise LimitError(f"order must be at most {MAX_ORDER}, but is {shown(self.order)}.")
+
+    def _characters(self) -> Characters:
+        return _edge_characters(self)
+
+    def _edge_slots(self) -> Character:
+        return tuples(self.order, ordered=self.directed, repeats=self.loops)
+
+    def _words(self) -> str:
+        return _edge_words(self, f"hypergraphs of order {self.order}", "repeated nodes")
+
+
 @lru_cache(maxsize=256)
-def _edge_characters(space: Graphs, order: int) -> Characters:
+def _edge_characters(space: Graphs | Hypergraphs) -> Characters:
     nodes = NODES * space.node_dim
-    edges = tuples(order, ordered=space.directed, repeats=space.loops) * space.edge_dim
+    edges = space._edge_slots() * space.edge_dim
     return Characters(nodes, edges) if space.binary else Characters(nodes + edges)
 
 
-def _edge_words(space: Graphs, noun: str, loops: str) -> str:
+def _edge_words(space: Graphs | Hypergraphs, noun: str, loops: str) -> str:
     return (
         f"{'directed' if space.directed else 'undirected'} {noun} "
         f"{'with' if space.loops else 'without'} {loops}, "

@@ -18,7 +18,7 @@ def test_the_euler_product_equals_the_quadratic_recurrence(dim):
     counts = [1]
     for k in range(1, degree + 1):
         counts.append(sum(c[j] * counts[k - j] for j in range(1, k + 1)) // k)
-    assert sets.stable_counts(dim, degree) == counts
+    assert dimensions(Sets(dim), degree, cache=False) == counts
     assert 0.7 < sets.count_bits(dim, degree) / counts[-1].bit_length() < 1.5
 
 
@@ -30,7 +30,7 @@ def test_partitions_equal_the_rademacher_series():
 def test_the_size_recurrence_equals_the_cycle_types(dim):
     sizes = [0, 1, 2, 7, 12]
     expected = cycle_types.plan(Sets(dim)._characters(), 25, sizes).compute(Runner())
-    assert sets.counts_at_sizes(dim, 25, sizes) == expected
+    assert sets.plan(Sets(dim)._characters(), 25, sizes).compute(Runner()) == expected
 
 
 def test_connected_sets_are_single_points():

@@ -1,0 +1,73 @@
+"""`invdim molien`."""
+
+import click
+
+from invdim.cli.options import engine_options, number, space_group
+from invdim.cli.output import tell, write
+from invdim.closed_forms import ClosedForm, closed_form, product_exponent
+from invdim.digits import to_digits
+from invdim.spaces import Space
+
+
+def _print_series(space: Space, size: int | None, format: str, no_cache: bool, force: bool) -> None:
+    """Print the series of all counts in closed form.
+
+    It is a rational function at a size and for a group, and an infinite product for stable sets.
+    """
+    form = closed_form(space, size, not no_cache, force, None)
+    where = "" if size is None else f" at size {size}"
+    tell(f"The exact Molien series for {space._words()}{where}:")
+    write(_written(form, latex=format == "latex"))
+
+
+def _written(form: ClosedForm, latex: bool) -> str:
+    """In ascending powers, which is how series are read. Algebra systems accept the text."""
+    times = " " if latex else "*"
+
+    def power(base: str, exponent: int) -> str:
+        digits = to_digits(exponent)
+        return base if exponent == 1 else f"{base}^{{{digits}}}" if latex else f"{base}^{digits}"
+
+    def term(degree: int, coefficient: int) -> str:
+        parts = [to_digits(abs(coefficient))] * (abs(coefficient) != 1 or not degree)
+        parts += [power("t", degree)] * (degree > 0)
+        return f" {'-' if coefficient < 0 else '+'} {times.join(parts)}"
+
+    terms = [term(k, c) for k, c in enumerate(form.numerator) if c]
+    factors = [power(f"(1 - {power('t', a)})", n) for a, n in form.denominator]
+    text, below = "".join(terms).removeprefix(" + ") or "0", times.join(factors)
+    if len(terms) > 1 and not latex and (factors or form.product):
+        text = f"({text})"
+    if factors and latex:
+        text = rf"\frac{{{text}}}{{{below}}}"
+    elif factors:
+        text += f" / ({below})" if len(factors) > 1 else f" / {below}"
+    if form.product:
+        text = ("" if text == "1" else text + times) + _product(*form.product, latex)
+    return text
+
+
+def _product(real: int, binary: int, latex: bool) -> str:
+    import sympy
+
+    _, first, exponent = product_exponent(real, binary)
+    if latex:
+        return rf"\prod_{{m \ge {first}}} (1 - t^m)^{{{sympy.latex(-exponent)}}}"
+    return f"Product((1 - t^m)^({-exponent}), (m, {first}, oo))"
+
+
+command = space_group(
+    "molien",
+    _print_series,
+    [
+        number("--size", None, "D", "The number of points or nodes."),
+        click.Option(
+            ["--format"],
+            type=click.Choice(["text", "latex"]),
+            default="text",
+            help="How to write the formula.",
+        ),
+        *engine_options(),
+    ],
+    every_space=True,
+)

@@ -1,0 +1,49 @@
+"""Points that are rotated as well as relabelled."""
+
+from dataclasses import dataclass
+
+from invdim.errors import InvalidValueError
+from invdim.spaces.base import Rotations, Space
+from invdim.spaces.characters import NODES, Characters
+from invdim.validation import shown
+
+
+@dataclass(frozen=True)
+class PointClouds(Space):
+    """Points in the plane or in space, up to their order and to rotation about the origin.
+
+    Parameters
+    ----------
+    dim : {2, 3}
+    reflections : bool
+        Whether mirror images count as the same: the group is O(dim), or else SO(dim).
+
+    Examples
+    --------
+    >>> from invdim import PointClouds, dimensions
+    >>> dimensions(PointClouds(3, reflections=False), 9)
+    [1, 0, 2, 0, 7, 0, 23, 3, 77, 32]
+    """
+
+    dim: int = 3
+    reflections: bool = True
+
+    _has_patterns = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.dim not in (2, 3):
+            raise InvalidValueError(
+                f"dim must be 2 or 3 for point clouds, but is {shown(self.dim)}. Without "
+                "rotations, Sets takes any dimension."
+            )
+
+    def _characters(self) -> Characters:
+        return Characters(NODES * self.dim)
+
+    def _rotations(self) -> Rotations:
+        return Rotations(self.dim, self.reflections)
+
+    def _words(self) -> str:
+        moves = "rotations and reflections" if self.reflections else "rotations"
+        return f"point clouds in R^{self.dim}, up to {moves}"

@@ -1,0 +1,70 @@
+"""Any finite group, acting on a fixed number of coordinates."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any
+
+from invdim.errors import InvalidValueError
+from invdim.spaces.base import Space, counted
+from invdim.spaces.generators import check_generators
+
+
+@dataclass(frozen=True)
+class GroupAction(Space):
+    """The coordinates on which a finite group acts. It has no size.
+
+    Parameters
+    ----------
+    generators
+        One of:
+
+        - permutations, each a list of the images of 0, 1, ..., n - 1;
+        - a sympy ``PermutationGroup``, or a list of its ``Permutation`` objects;
+        - exact square matrices. An entry is an integer, a ``Fraction``, an algebraic sympy number,
+          or text such as ``"sqrt(3)/2"`` or ``"exp(2*pi*I/5)"``.
+
+    Examples
+    --------
+    >>> from invdim import GroupAction, dimensions
+    >>> dimensions(GroupAction([[1, 2, 3, 0]]), 6)  # necklaces with 4 beads
+    [1, 1, 3, 5, 10, 14, 22]
+    >>> dimensions(GroupAction([[["-1/2", "-sqrt(3)/2"], ["sqrt(3)/2", "-1/2"]]]), 6)
+    [1, 0, 1, 2, 1, 2, 3]
+    """
+
+    generators: Any
+
+    _has_patterns = False
+    _has_sizes = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "generators", check_generators(self.generators))
+
+    def _has_matrices(self) -> bool:
+        return isinstance(self.generators[0][0], tuple)
+
+    def _key(self) -> str:
+        return f"group {hashlib.sha256(repr(self.generators).encode()).hexdigest()}"
+
+    def _words(self) -> str:
+        kind = "matrix" if self._has_matrices() else "permutation"
+        return (
+            f"a {kind} group with {counted(len(self.generators), 'generator')} "
+            f"on {counted(len(self.generators[0]), 'coordinate')}"
+        )
+
+    def _has_features(self) -> bool:
+        return True
+
+    def _stable_size(self, degree: int) -> int:
+        return 0
+
+    def _coordinates(self, size: int | None) -> tuple[int, int, int]:
+        return len(self.generators[0]), 0, 1
+
+    def _check_size(self, size: Any) -> None:
+        if size is not None:
+            raise InvalidValueError(
+                "size is not defined for GroupAction, whose generators fix the number of "
+                "coordinates. Leave it out."
+            )
