@@ -2,10 +2,12 @@
 
 import json
 import sys
+from functools import partial
+from operator import mul
 
 from harness import HERE, agree, compare, in_new_process, output_of, peer, report, run, timed
 
-from invdim import Graphs, Sets, dimensions
+from invdim import Graphs, Hypergraphs, Sets, dimensions, molien_series
 
 GP = ["gp", "-q", "-f", "-s", "2G"]
 
@@ -54,6 +56,31 @@ def size_six() -> None:
         compare("Graphs() at size 6 to degree 50, GAP's MolienSeries", ours, theirs, least=1000)
 
 
+def closed_form() -> None:
+    if peer("gap", "gap"):
+        import sympy
+
+        def afresh() -> sympy.Expr:
+            sympy.core.cache.clear_cache()
+            return molien_series(Graphs(), size=6, cache=False)
+
+        ours, series = timed(afresh)
+        theirs, expected = molien_in_gap(6, 50)
+        above, below = (sympy.Poly(part).all_coeffs()[::-1] for part in sympy.fraction(series))
+        agree([sum(map(mul, expected[k::-1], below)) for k in range(51)], above[:51])
+        compare(
+            "the closed form of Graphs() at size 6, GAP's MolienSeries", ours, theirs, least=100
+        )
+
+
+def other_spaces() -> None:
+    edges = {"directed": False, "loops": False}
+    base, _ = timed(lambda: dimensions(Graphs(**edges), 70, cache=False))
+    for space, degree in ((Graphs(**edges, binary=True), 60), (Hypergraphs(3, **edges), 40)):
+        ours, _ = timed(partial(dimensions, space, degree, cache=False))
+        compare(f"{space} to degree {degree}, multigraphs to degree 70", ours, base, least=1)
+
+
 def degree_100() -> None:
     for space in (Graphs(), Graphs(directed=False, loops=False)):
         seconds, peak = in_new_process(f"invdim.dimensions(invdim.{space}, 100, cache=False)")
@@ -68,4 +95,4 @@ def start_up() -> None:
 
 
 if __name__ == "__main__":
-    run(graphs, sets, size_six, degree_100, start_up)
+    run(graphs, sets, size_six, closed_form, other_spaces, degree_100, start_up)

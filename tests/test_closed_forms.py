@@ -91,6 +91,8 @@ def test_infinite_products_give_the_stable_counts(space):
 def test_denominators_are_those_of_the_textbooks():
     assert molien_series(Sets(1), size=6) == 1 / sympy.prod(1 - t**k for k in range(1, 7))
     assert molien_series(GroupAction([[[0, -1], [1, 0]]])) == (1 + t**4) / (1 - t**2) / (1 - t**4)
+    turn = [["cos(2*pi/7)", "-sin(2*pi/7)"], ["sin(2*pi/7)", "cos(2*pi/7)"]]
+    assert molien_series(GroupAction([turn])) == (1 + t**7) / (1 - t**2) / (1 - t**7)
     assert molien_series(PointClouds(), size=1) == 1 / (1 - t**2)
 
 

@@ -115,6 +115,10 @@ def test_the_known_numbers_of_linear_layers():
     assert dimensions(Equivariant(Hypergraphs(), "edges"), 1) == [5, 203]
 
 
+def test_two_large_edges_differ_only_in_their_overlap():
+    assert dimensions(Hypergraphs(14, directed=False, loops=False, binary=True), 2) == [1, 1, 14]
+
+
 def test_hypergraphs_of_low_order_are_sets_and_graphs():
     assert dimensions(Hypergraphs(1, 1, 2), 30, cache=False) == dimensions(Sets(3), 30)
     assert dimensions(Hypergraphs(2), 20, cache=False) == dimensions(Graphs(), 20)

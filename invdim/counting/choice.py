@@ -29,7 +29,13 @@ def plan_counts(space: Space, max_degree: int, sizes: Sequence[int] | None) -> P
     if characters.arity == 1:
         return sets.plan(characters, max_degree, sizes)
     if sizes is None:
-        return _plan_elimination(characters, max_degree, None)
+        by_elimination = _plan_elimination(characters, max_degree, None)
+        if characters.arity <= 4:
+            return by_elimination
+        size = characters.stable_size(max_degree)
+        at_size = cycle_types.plan(characters, max_degree, [size])
+        as_stable = at_size._replace(compute=lambda runner: {None: at_size.compute(runner)[size]})
+        return _cheapest(by_elimination, as_stable)
     by_cycle_types = cycle_types.plan(characters, max_degree, sizes)
     if by_cycle_types.seconds < 0.01:
         return by_cycle_types

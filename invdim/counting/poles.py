@@ -21,6 +21,7 @@ Poles = Counter[int]
 """The order of the pole at the primitive k-th roots of unity, for each k."""
 
 SPARE_TERMS = 10
+_DOUBLINGS = 20
 
 
 def pole_bounds(space: Space, size: int | None) -> Iterator[Poles]:
@@ -84,9 +85,25 @@ def rational_function(counts: list[int], poles: Poles) -> tuple[list[int], Denom
     for k in sorted(poles, reverse=True):
         periods.sort(key=lambda a: (a % k > 0, lcm(a, k)))
         periods[: poles[k]] = [lcm(a, k) for a in periods[: poles[k]]]
-    chosen = _highest([denominator := tuple(sorted(Counter(periods).items()))])
+    chosen = _highest([tuple(Counter(periods).items())])
     numerator *= divide_exactly(_polynomial(chosen), _polynomial(poles))
-    return [int(c) for c in numerator.coeffs()], denominator
+    numerator, periods = _without_signs(numerator, periods) or (numerator, periods)
+    return [int(c) for c in numerator.coeffs()], tuple(sorted(Counter(periods).items()))
+
+
+def _without_signs(numerator: fmpz_poly, periods: list[int]) -> tuple[fmpz_poly, list[int]] | None:
+    """Look for the textbooks' form: a negative term of degree k hints at a period k too many."""
+    periods = periods.copy()
+    for _ in range(_DOUBLINGS):
+        k = next((k for k in range(len(numerator)) if numerator[k] < 0), None)
+        if k is None:
+            return numerator, periods
+        period = max((a for a in periods if k % a == 0), default=0)
+        if not period:
+            break
+        periods[periods.index(period)] *= 2
+        numerator = numerator + numerator.left_shift(period)
+    return None
 
 
 def _polynomial(poles: Poles) -> fmpz_poly:

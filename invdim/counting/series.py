@@ -42,6 +42,11 @@ def sum_of_reciprocals(weights: Mapping[Denominator, Any], length: int) -> fmpz_
 
     def below(group: list[Denominator], depth: int) -> fmpz_poly:
         total = fmpz_poly()
+        if len(group) == 1:  # a loop, since one denominator may have thousands of factors
+            total += weights[group[0]]
+            for period, exponent in group[0][depth:]:
+                total = total.mul_low(factor(period, exponent), length)
+            return total
         for head, members in groupby(group, key=lambda pairs: pairs[depth : depth + 1]):
             if head:
                 total += below(list(members), depth + 1).mul_low(factor(*head[0]), length)

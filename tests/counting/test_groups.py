@@ -111,7 +111,7 @@ def test_the_classes_of_the_mathieu_group():
     )
 
 
-@pytest.mark.parametrize("n", [1, 4, 8, 9, 60])
+@pytest.mark.parametrize("n", [1, 4, 8, 9, 1001])
 def test_symmetric_and_alternating_groups(n):
     symmetric = dimensions(Sets(1), 50, size=n)
     assert dimensions(GroupAction(SymmetricGroup(n)), 50) == symmetric
