@@ -47,5 +47,9 @@ class VerificationError(InvdimError):
     """A result failed its run-time check, and was withheld."""
 
 
+class WorkerError(InvdimError):
+    """A worker or a cluster failed, or is not fit to take part."""
+
+
 class InvdimWarning(UserWarning):
     """Something deserves attention, though there is an answer."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
-from invdim.errors import InvalidTypeError, InvalidValueError
+from invdim.errors import InvalidValueError
 from invdim.limits import refuse_if_costly
 from invdim.spaces import Space, check_space
 from invdim.store import cache as user_cache
@@ -50,7 +50,8 @@ def dimensions(
     force : bool
         Lift the cost limit.
     executor : concurrent.futures.Executor, optional
-        Runs the pieces of a long computation. The result does not depend on it.
+        Runs the pieces of a long computation; a Dask ``Client`` serves too. The result does not
+        depend on it. With `cache`, finished pieces are kept, and the same call goes on from them.
 
     Returns
     -------
@@ -156,11 +157,11 @@ class Query:
         self.connected = check_flag("connected", connected)
         self.cache = check_flag("cache", cache)
         self.force = check_flag("force", force)
-        self.executor = executor
-        if executor is not None and not callable(getattr(executor, "submit", None)):
-            raise InvalidTypeError(
-                f"executor must be a concurrent.futures.Executor, but is {shown(executor)}."
-            )
+        self.executor = None
+        if executor is not None:
+            from invdim.executors import check_executor  # a shipped table needs no futures
+
+            self.executor = check_executor(executor)
         if self.connected and not self.space._has_patterns:
             raise InvalidValueError(
                 f"connected is not defined for {type(space).__name__}, which has no patterns "
@@ -215,7 +216,7 @@ class Query:
 
     def _compute(self, sizes: list[int], connected: bool) -> dict[int | None, list[int]]:
         from invdim.counting.choice import plan_connected, plan_counts
-        from invdim.counting.plans import Runner
+        from invdim.resumable import ResumableRunner
 
         if connected:
             plan = plan_connected(self.space, self.max_degree, sizes)
@@ -231,12 +232,12 @@ class Query:
                 if self.space._has_sizes
                 else "Choose a smaller group or degree, or pass force=True (--force).",
             )
-        started = time.perf_counter()
-        found = plan.compute(Runner())
-        if self.cache and time.perf_counter() - started >= _WORTH_CACHING:
-            for size, counts in found.items():
-                comment = self.space._words() + _qualifiers(size, connected)
-                user_cache.write(self._key(size, connected), counts, comment)
+        started, runner = time.perf_counter(), ResumableRunner(self.executor, keep=self.cache)
+        found = plan.compute(runner)
+        if runner.has_pieces or (self.cache and time.perf_counter() - started >= _WORTH_CACHING):
+            comments = {size: self.space._words() + _qualifiers(size, connected) for size in found}
+            if all(user_cache.write(self._key(d, connected), found[d], comments[d]) for d in found):
+                runner.forget_pieces()
         return found
 
     def _key(self, size: int | None, connected: bool) -> str:

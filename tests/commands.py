@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+import time
 
 from click.testing import CliRunner
 
@@ -14,3 +15,10 @@ def run(line, status=0):
     result = CliRunner().invoke(main, shlex.split(line), catch_exceptions=False, prog_name="invdim")
     assert result.exit_code == status, result.output
     return result
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)

@@ -1,20 +1,22 @@
 """`invdim molien`."""
 
+from typing import Any
+
 import click
 
-from invdim.cli.options import engine_options, number, space_group
+from invdim.cli.options import engine, engine_options, number, space_group
 from invdim.cli.output import tell, write
 from invdim.closed_forms import ClosedForm, closed_form, product_exponent
 from invdim.digits import to_digits
 from invdim.spaces import Space
 
 
-def _print_series(space: Space, size: int | None, format: str, no_cache: bool, force: bool) -> None:
+def _print_series(space: Space, size: int | None, format: str, **how: Any) -> None:
     """Print the series of all counts in closed form.
 
     It is a rational function at a size and for a group, and an infinite product for stable sets.
     """
-    form = closed_form(space, size, not no_cache, force, None)
+    form = closed_form(space, size, **engine(**how))
     where = "" if size is None else f" at size {size}"
     tell(f"The exact Molien series for {space._words()}{where}:")
     write(_written(form, latex=format == "latex"))

@@ -49,11 +49,28 @@ def plot_option() -> click.Option:
 
 
 def engine_options() -> list[click.Option]:
-    """How counts are computed."""
+    """How counts are computed. `engine` turns them into arguments."""
     return [
-        flag("--no-cache", "Compute afresh, without shipped or cached tables."),
+        flag("--no-cache", "Compute afresh, and keep nothing."),
         flag("--force", "Lift the limit of about 10 minutes and 8 GB."),
+        click.Option(["--jobs"], type=_Count(1, 1024), metavar="N", help="Use N processes."),
+        click.Option(["--scheduler"], metavar="ADDRESS", help="Use a running Dask cluster."),
     ]
+
+
+def engine(no_cache: bool, force: bool, jobs: int | None, scheduler: str | None) -> dict[str, Any]:
+    """The arguments of `dimensions`. An executor lives until the command ends."""
+    executor = None
+    if jobs is not None and scheduler is not None:
+        raise click.UsageError(
+            "Give --jobs for this machine or --scheduler for a cluster, not both."
+        )
+    if scheduler is not None or (jobs or 1) > 1:
+        from invdim.cli.workers import cluster, processes
+
+        opened = processes(jobs) if scheduler is None else cluster(scheduler)
+        executor = click.get_current_context().with_resource(opened)
+    return {"cache": not no_cache, "force": force, "executor": executor}
 
 
 class SpaceSyntax(NamedTuple):

@@ -28,17 +28,18 @@ class _Bar:
         self._since = time.monotonic()
         self._state = ("", 0.0, 0)
 
-    def update(self, label: str, done: float, total: int) -> None:
+    def update(self, label: str, done: float, total: int, running: float) -> None:
         if self._display is None:
             if time.monotonic() - self._since < _QUIET_SECONDS:
                 return
             self._open()
         last_label, last_done, last_total = self._state
         if (label, total) != (last_label, last_total) or done < last_done:
-            self._display.reset(self._task, total=total, completed=done, pieces="")
+            self._display.reset(self._task, total=total, completed=done + running, pieces="")
         self._state = (label, done, total)
         pieces = f"{int(done)}/{total} pieces" if total > 1 else ""
-        self._display.update(self._task, description=label, completed=done, pieces=pieces)
+        completed = max(done + running, self._display.tasks[0].completed)
+        self._display.update(self._task, description=label, completed=completed, pieces=pieces)
 
     def _open(self) -> None:
         from rich.console import Console

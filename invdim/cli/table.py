@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from invdim.cli.options import engine_options, flag, format_option, number, space_group
+from invdim.cli.options import engine, engine_options, flag, format_option, number, space_group
 from invdim.cli.output import show, write
 from invdim.digits import to_digits
 from invdim.queries import dimensions
@@ -17,18 +17,18 @@ def _print_table(
     max_degree: int,
     size: tuple[int, ...],
     format: str,
-    no_cache: bool,
-    **options: Any,
+    cumulative: bool,
+    connected: bool,
+    **how: Any,
 ) -> None:
     """Print the exact number of invariants of each degree."""
-    if format != "bfile":
-        show(table(space, max_degree, sizes=size, cache=not no_cache, **options), format)
-        return
-    if len(set(size)) > 1:
+    if format == "bfile" and len(set(size)) > 1:
         raise click.UsageError("--format bfile holds one sequence: give --size at most once.")
-    counts = dimensions(
-        space, max_degree, size=size[0] if size else None, cache=not no_cache, **options
-    )
+    options = {"cumulative": cumulative, "connected": connected, **engine(**how)}
+    if format != "bfile":
+        show(table(space, max_degree, sizes=size, **options), format)
+        return
+    counts = dimensions(space, max_degree, size=size[0] if size else None, **options)
     write("\n".join(f"{degree} {to_digits(count)}" for degree, count in enumerate(counts)))
 
 

@@ -2,12 +2,20 @@
 
 from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
 import click
 
 from invdim.asymptotics.comparison import comparison, faults, promises
 from invdim.asymptotics.growth import set_dimension
-from invdim.cli.options import engine_options, format_option, number, plot_option, space_group
+from invdim.cli.options import (
+    engine,
+    engine_options,
+    format_option,
+    number,
+    plot_option,
+    space_group,
+)
 from invdim.cli.output import save_figure, show
 from invdim.enumeration.pattern import patterns
 from invdim.errors import MissingDependencyError
@@ -19,16 +27,14 @@ from invdim.validation import check_integer
 _MOST_LISTED = 100_000
 
 
-def _verify(
-    space: Space, max_degree: int, format: str, plot: Path | None, no_cache: bool, force: bool
-) -> None:
+def _verify(space: Space, max_degree: int, format: str, plot: Path | None, **how: Any) -> None:
     """Check the exact counts against proven bounds and close estimates, and a listing of patterns.
 
     The exit status is 1 if a check fails.
     """
     set_dimension(space)
     check_integer("--max-degree", max_degree, minimum=1)
-    counts = dict(enumerate(dimensions(space, max_degree, cache=not no_cache, force=force)))
+    counts = dict(enumerate(dimensions(space, max_degree, **engine(**how))))
     del counts[0]
     try:
         listed = _listed(space, counts)

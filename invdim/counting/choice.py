@@ -7,7 +7,7 @@ from operator import add
 from invdim.counting import connected, cycle_types, elimination, modular, rotations, sets
 from invdim.counting.ambient import count_bits
 from invdim.counting.plans import Counts, Plan, Runner, bounded, product_seconds, series_bytes
-from invdim.limits import MAX_MEMORY
+from invdim.limits import MAX_MEMORY, within_limits
 from invdim.spaces import GroupAction, Space
 from invdim.spaces.characters import Characters
 
@@ -105,11 +105,13 @@ def _plan_elimination(characters: Characters, max_degree: int, sizes: Sequence[i
             lambda _: elimination.eliminate(characters, max_degree, by_nodes=sizes is not None)
         ),
     )
-    split = modular.split(characters, modelled, nodes)
+    split = modular.splits(characters, modelled, nodes)[0]
     by_primes = Plan(
         "elimination modulo primes",
         growth * split.seconds,
         growth * split.memory,
         collect(lambda runner: modular.eliminate(characters, max_degree, max_nodes, runner)),
     )
-    return _cheapest(plain, by_primes)
+    best = _cheapest(plain, by_primes)
+    shared = by_primes if within_limits(by_primes.seconds, by_primes.memory) else best
+    return best._replace(compute=lambda run: (shared if run.has_workers else best).compute(run))

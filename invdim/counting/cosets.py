@@ -61,7 +61,7 @@ class CosetWalk:
             for key in classify(coset.element[coset.subgroup.elements]):
                 found[key] += coset.weight
             done += coset.weight * len(coset.subgroup.elements)
-            progress.report("walking the group", done / self._root.subgroup.chain.order, 1)
+            progress.report("Walking the group", done / self._root.subgroup.chain.order, 1)
         return found
 
     def estimate(self) -> tuple[float, float]:

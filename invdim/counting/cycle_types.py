@@ -23,6 +23,9 @@ from invdim.counting.plans import (
 from invdim.counting.series import Denominator, coefficients, sum_of_reciprocals
 from invdim.spaces.characters import Characters
 
+_SHARED_FROM = 13
+"""Below this size, dividing by its factorial is too weak a check for pieces from elsewhere."""
+
 
 class _FixedNodes(dict[int, int]):
     """F_j of one cycle type, computed on demand."""
@@ -110,10 +113,10 @@ def plan(characters: Characters, max_degree: int, sizes: Sequence[int]) -> Plan:
         found: Counts = {}
         for size, (seconds, _) in costs.items():
             name = f"cycle types; {characters}; degree {max_degree}; size {size}"
-            job = Job(
-                name, partial(_shard_sums, characters, max_degree, size), shards(size), 1, seconds
-            )
-            found[size] = runner.checked(job, partial(_average, factorial(size)))
+            work, pieces = partial(_shard_sums, characters, max_degree, size), shards(size)
+            job = Job(name, work, pieces, max_degree + 1, seconds / len(pieces))
+            chosen = runner if size >= _SHARED_FROM else Runner()
+            found[size] = chosen.checked(job, partial(_average, factorial(size)))
         return found
 
     seconds, memories = zip(*costs.values(), strict=True)

@@ -10,6 +10,7 @@ line's sum of products to stay below 2^52. Floating point is then exact.
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -83,6 +84,25 @@ class LanePolynomial:
         columns = np.flatnonzero(np.append(wanted, True))
         values = self._spare_values(len(columns) - 1)
         self._values = self._values.take(columns, axis=1, out=values, mode="clip")
+
+    @contextmanager
+    def only(self, wanted: NDArray[np.bool_], tag: int) -> Iterator[None]:
+        """Set the other monomials aside within the block. `tag` is a spare variable of one bit."""
+        others = np.flatnonzero(~wanted)
+        words = [word[others] for word in self._words]
+        words[self._fields[tag].word] += 1 << self._fields[tag].shift
+        values = self._values.take(np.append(others, len(self)), axis=1, mode="clip")
+        self.keep(wanted)
+        yield
+        self._words = [np.concatenate(pair) for pair in zip(self._words, words, strict=True)]
+        joined = self._spare_values(len(self))
+        self._values = np.concatenate([self._values[:, :-1], values], axis=1, out=joined)
+        del others, words, values
+        self.sweep(tag, {tag: -1}, lambda n: np.ones_like(self._primes).repeat(n, 2), merge=True)
+
+    def multiply_by_power(self, variable: int, exponent: int) -> None:
+        """Raise one exponent of every monomial."""
+        self._words[self._fields[variable].word] += exponent << self._fields[variable].shift
 
     def drop_zeros(self) -> None:
         """Drop the monomials that have cancelled in every lane."""

@@ -1,41 +1,49 @@
 """Elimination modulo word-size primes, put together by the Chinese remainder theorem.
 
 Each prime is an independent piece. There are two more than the counts need, and a result stands
-only if these spare primes agree with it. A job too large for one worker's memory is also split by
-the value of F_1.
+only if these spare primes agree with it. A job can also be split by the value of F_1, which is far
+more work in all, but in many more and smaller pieces.
 """
 
-from collections.abc import Iterator, Sequence
-from fractions import Fraction
+from collections.abc import Iterator
 from functools import partial
-from itertools import accumulate, count, islice
-from math import ceil, factorial, log2, prod
+from itertools import count, islice, product
+from math import ceil, log2, prod
 from typing import NamedTuple
 
 from flint import fmpz
 
 from invdim.counting.ambient import orbit_bits
-from invdim.counting.plans import Job, Piece, Runner
-from invdim.counting.stages import stages
+from invdim.counting.plans import Batch, Job, Rows, Runner
+from invdim.counting.stages import longest_line, stages
 from invdim.errors import VerificationError
+from invdim.limits import MAX_MEMORY
 from invdim.spaces.characters import Characters
 
 PIECE_MEMORY = 2e9
-"""Bytes that one batch aims to stay under."""
-_BATCH_SECONDS = 120
-"""Longer batches would lose too much when they are interrupted."""
+"""Bytes that one batch stays under, unless a single piece needs more."""
 _SPARE_PRIMES = 2
+# For each monomial: bytes and seconds that a batch shares, and those of each piece in it.
+_SHARED_BYTES, _LANE_BYTES = 100, 10
+_SHARED_SECONDS, _LANE_SECONDS = 3e-8, 4.5e-9
 
 
 class Split(NamedTuple):
-    """How a job falls into pieces, and what it then costs."""
+    """One way to cut a job into pieces, and what it then costs."""
 
     n_primes: int
     n_values: int
     """The values of F_1 to try for each prime, or 0 to keep it a variable."""
     batch: int
-    seconds: float
+    shared_seconds: float
+    piece_seconds: float
     memory: float
+
+    @property
+    def seconds(self) -> float:
+        """On one core."""
+        n_pieces = self.n_primes * (self.n_values or 1)
+        return ceil(n_pieces / self.batch) * self.shared_seconds + n_pieces * self.piece_seconds
 
 
 def state_size(
@@ -53,75 +61,91 @@ def state_size(
     return 0.9 * factor * crowding**1.3 * peak, 0.5 * factor * crowding**0.6 * work
 
 
-def split(characters: Characters, max_degree: int, max_nodes: int | None) -> Split:
-    """Choose the pieces. The constants are fitted by benchmarks/cost_model.py."""
-    stable_size = characters.stable_size(max_degree)
+def splits(characters: Characters, max_degree: int, max_nodes: int | None) -> list[Split]:
+    """The splits that fit the memory, by their work. See benchmarks/cost_model.py for the fit."""
+    plan, stable_size = stages(characters, max_degree), characters.stable_size(max_degree)
     bits = orbit_bits(characters, max_degree, stable_size if max_nodes is None else max_nodes)
-    n_primes = ceil((bits + 12) / log2(_modulus_bound(characters, max_degree))) + _SPARE_PRIMES
     peak, work = state_size(characters, max_degree, max_nodes)
-    n_values = 0
-    if max_nodes is None and (100 + 4 * 10) * peak > PIECE_MEMORY:
-        n_values = stable_size + 1
-        peak, work = (amount / (1 + max_degree / 25) for amount in (peak, work))
-    n_pieces = n_primes * (n_values or 1)
-    sorting = 3e-8 * work + 8e-4 * len(stages(characters, max_degree))
-    per_lane = 4.5e-9 * work
-    by_memory = (PIECE_MEMORY / peak - 100) / 10
-    batch = int(min(n_pieces, max(1, by_memory), max(8, _BATCH_SECONDS / (per_lane + 1e-9))))
-    seconds = ceil(n_pieces / batch) * sorting + n_pieces * per_lane
-    return Split(n_primes, n_values, batch, seconds, 5e7 + (100 + 10 * batch) * peak)
+
+    def split(n_values: int, shrink: float) -> Split:
+        prime_bits = log2(_modulus_bound(characters, max_degree, n_values))
+        n_primes = ceil((bits + 12) / prime_bits) + _SPARE_PRIMES
+        by_memory = (PIECE_MEMORY * shrink / peak - _SHARED_BYTES) / _LANE_BYTES
+        batch = int(min(n_primes * (n_values or 1), 100, max(1, by_memory)))
+        return Split(
+            n_primes,
+            n_values,
+            batch,
+            _SHARED_SECONDS * work / shrink + 8e-4 * len(plan),
+            _LANE_SECONDS * work / shrink + 1e-4 * len(plan),
+            5e7 + (_SHARED_BYTES + _LANE_BYTES * batch) * peak / shrink,
+        )
+
+    found = [split(0, 1)]
+    if max_nodes is None and len(plan) > 1:
+        # Before the last step, the state is a polynomial of at most this degree in F_1.
+        degree = min(plan[-2].bounds.get(1, 0), stable_size)
+        found.append(split(degree + 1, 1 + max_degree / 18))
+    return [split for split in found if split.memory <= MAX_MEMORY] or found[-1:]
 
 
 def eliminate(
     characters: Characters, max_degree: int, max_nodes: int | None, runner: Runner
 ) -> list[list[int]]:
     """One row of stable counts; or with `max_nodes`, a row for each exact number of nodes."""
-    n_primes, n_values, batch, seconds, _ = split(characters, max_degree, max_nodes)
-    name = f"elimination; {characters}; degree {max_degree}; nodes {max_nodes}"
-    compute = partial(_residues, characters, max_degree, max_nodes)
+    job_of = partial(_job, characters, max_degree, max_nodes)
 
-    def attempt(n_primes: int) -> list[int]:
-        primes = list(islice(_primes_below(_modulus_bound(characters, max_degree)), n_primes))
-        pieces: list[Piece] = [(p, y) for p in primes for y in range(n_values)] or [
-            (p,) for p in primes
-        ]
-        job = Job(name, compute, pieces, batch, seconds)
-        return runner.checked(job, partial(_reconstruct, primes, n_values))
+    def attempt(split: Split) -> list[int]:
+        job = job_of(split)
+        return runner.checked(job, partial(_reconstruct, [piece[0] for piece in job.pieces]))
 
+    chosen = min(
+        splits(characters, max_degree, max_nodes), key=lambda s: runner.seconds_left(job_of(s))
+    )
     try:
-        counts = attempt(n_primes)
+        counts = attempt(chosen)
     except VerificationError:  # the counts may just be longer than estimated
-        counts = attempt(2 * n_primes)
+        counts = attempt(chosen._replace(n_primes=2 * chosen.n_primes))
     return [counts[i : i + max_degree + 1] for i in range(0, len(counts), max_degree + 1)]
 
 
+def _job(characters: Characters, max_degree: int, max_nodes: int | None, split: Split) -> Job:
+    n_primes, n_values, batch, shared_seconds, piece_seconds, _ = split
+    primes = islice(_primes_below(_modulus_bound(characters, max_degree, n_values)), n_primes)
+    return Job(
+        f"elimination; {characters}; degree {max_degree}; nodes {max_nodes}; values {n_values}",
+        partial(_residues, characters, max_degree, max_nodes, n_values),
+        list(product(primes, range(n_values)) if n_values else product(primes)),
+        ((max_nodes or 0) + 1) * (max_degree + 1),
+        piece_seconds,
+        batch,
+        shared_seconds,
+    )
+
+
 def _residues(
-    characters: Characters, max_degree: int, max_nodes: int | None, lanes: Sequence[Piece]
-) -> list[list[int]]:
+    characters: Characters, max_degree: int, max_nodes: int | None, n_values: int, lanes: Batch
+) -> Rows:
     from invdim.counting.sweeps import residues  # NumPy is slow to import
 
-    return residues(characters, max_degree, max_nodes, lanes)
+    return residues(characters, max_degree, max_nodes, n_values, lanes)
 
 
-def _modulus_bound(characters: Characters, max_degree: int) -> int:
+def _modulus_bound(characters: Characters, max_degree: int, n_values: int = 0) -> int:
     """Below this, a line's sum of products is under 2^52, and a residue fits single precision."""
-    bounds = (max(stage.bounds.values()) for stage in stages(characters, max_degree))
-    longest_line = max(max_degree, *bounds, 1) + 1
-    return min(1 << 24, int((2**54 / longest_line) ** 0.5))
+    return min(1 << 24, int((2**54 / (longest_line(characters, max_degree) + n_values)) ** 0.5))
 
 
 def _primes_below(bound: int) -> Iterator[int]:
     return (n for n in count(bound - 1, -1) if fmpz(n).is_prime())
 
 
-def _reconstruct(primes: list[int], n_values: int, rows: list[list[int]]) -> list[int]:
-    if n_values:
-        rows = [
-            _average_over_fixed_nodes(rows[i * n_values : (i + 1) * n_values], p)
-            for i, p in enumerate(primes)
-        ]
+def _reconstruct(prime_of_row: list[int], rows: Rows) -> list[int]:
+    """Rows of one prime add up."""
+    primes = list(dict.fromkeys(prime_of_row))
     modulus, limit = prod(primes), prod(primes[:-_SPARE_PRIMES])
-    basis = [modulus // p * pow(modulus // p, -1, p) for p in primes]
+    units = {p: modulus // p * pow(modulus // p, -1, p) for p in primes}
+    basis = [units[p] for p in prime_of_row]
     counts = [sum(map(int.__mul__, column, basis)) % modulus for column in zip(*rows, strict=True)]
     if max(counts) >= limit:
         raise VerificationError(
@@ -129,12 +153,3 @@ def _reconstruct(primes: list[int], n_values: int, rows: list[list[int]]) -> lis
             "given. Check the machines that took part; if it happens again, please report it."
         )
     return counts
-
-
-def _average_over_fixed_nodes(rows: list[list[int]], prime: int) -> list[int]:
-    """A polynomial of degree at most d has the same mean under Poisson(1) as under S_d."""
-    d = len(rows) - 1
-    derangements = list(accumulate(Fraction((-1) ** i, factorial(i)) for i in range(d + 1)))
-    chances = (derangements[d - y] / factorial(y) for y in range(d + 1))
-    weights = [c.numerator * pow(c.denominator, -1, prime) % prime for c in chances]
-    return [sum(map(int.__mul__, column, weights)) % prime for column in zip(*rows, strict=True)]

@@ -1,7 +1,7 @@
 """Work as data: what an engine would cost, and the independent pieces that it falls into."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from invdim import progress
@@ -10,39 +10,60 @@ Counts = dict[int | None, list[int]]
 """The counts by degree at each size; None is the stable range."""
 
 Piece = tuple[int, ...]
+Batch = Sequence[Piece]
+Rows = list[list[int]]
 
 
 class Job(NamedTuple):
     """Independent pieces, each of which gives a list of integers."""
 
     name: str
-    """Identifies the pieces' results, together with the piece itself."""
-    compute: Callable[[Sequence[Piece]], list[list[int]]]
-    """Computes a batch of pieces. It can be pickled."""
+    """Identifies a stored piece, together with the piece itself. A new meaning needs a new name."""
+    compute: Callable[[Batch], Rows]
+    """It can be pickled."""
     pieces: Sequence[Piece]
-    batch: int
-    """The most pieces to compute in one call."""
-    seconds: float
+    length: int
+    """Of each list."""
+    piece_seconds: float
+    batch: int = 1
+    """The most pieces that fit the memory of one call."""
+    shared_seconds: float = 0
+
+    def seconds(self, n_pieces: int) -> float:
+        """The estimated time of so many pieces on one core."""
+        return -(-n_pieces // self.batch) * self.shared_seconds + n_pieces * self.piece_seconds
 
 
 class Runner:
-    """Runs jobs in this process. Subclasses add other processes and stored pieces."""
+    """Runs jobs in this process. A subclass adds other processes and stored pieces."""
 
-    def run(self, job: Job) -> list[list[int]]:
+    has_workers = False
+
+    def seconds_left(self, job: Job) -> float:
+        """The estimated time until the job is done."""
+        return job.seconds(len(job.pieces))
+
+    def run(self, job: Job) -> Rows:
         """The result of each piece, in order."""
-        results: list[list[int]] = []
-        for batch in in_batches(job.pieces, job.batch):
-            with progress.as_pieces("counting", len(results), len(batch), len(job.pieces)):
-                results += job.compute(batch)
-            progress.report("counting", len(results), len(job.pieces))
-        return results
+        batches = in_batches(job.pieces, job.batch)
+        return [row for _, rows in self.in_this_process(job, batches, 0) for row in rows]
 
-    def checked(self, job: Job, combine: Callable[[list[list[int]]], list[int]]) -> list[int]:
+    def checked(self, job: Job, combine: Callable[[Rows], list[int]]) -> list[int]:
         """Run a job and combine its pieces, by a function that may raise `VerificationError`."""
         return combine(self.run(job))
 
+    @staticmethod
+    def in_this_process(job: Job, batches: list[Batch], done: int) -> Iterator[tuple[Batch, Rows]]:
+        """Compute one batch after another, when `done` pieces are finished already."""
+        for batch in batches:
+            with progress.as_pieces("Counting", done, len(batch), len(job.pieces)):
+                rows = job.compute(batch)
+            yield batch, rows
+            done += len(batch)
+            progress.report("Counting", done, len(job.pieces))
 
-def in_batches(pieces: Sequence[Piece], most: int, workers: int = 1) -> list[Sequence[Piece]]:
+
+def in_batches(pieces: Sequence[Piece], most: int, workers: int = 1) -> list[Batch]:
     """Batches of nearly equal size, as many as keep all the workers busy to the end."""
     rounds = -(-len(pieces) // (most * workers))
     count = min(len(pieces), rounds * workers)

@@ -76,7 +76,7 @@ def euler_product(exponents: Mapping[int, int], length: int) -> list[int]:
             for k in range(first, stop):
                 own = sum(map(mul, counts[first:], weights[k - first : 0 : -1]))
                 counts.append(divide_exactly(int(carried[k - first]) + own, k) if k else 1)
-            progress.report("counting", (stop / length) ** 1.5, 1)
+            progress.report("Counting", (stop / length) ** 1.5, 1)
             return fmpz_poly(counts[first:])
         half = (stop - first) // 2
         low = solve(first, first + half, carried.truncate(half))

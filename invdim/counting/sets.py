@@ -72,7 +72,7 @@ def symmetric_powers(point: fmpz_poly, max_size: int, length: int) -> list[fmpz_
     for size in range(1, max_size + 1):
         products = (h.mul_low(p, length) for h, p in zip(reversed(found), power_sums, strict=False))
         found.append(divide_exactly(sum(products, fmpz_poly()), size))
-        progress.report("counting", (size / max_size) ** 2, 1)
+        progress.report("Counting", (size / max_size) ** 2, 1)
     return found
 
 

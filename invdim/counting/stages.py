@@ -57,6 +57,12 @@ def stages(characters: Characters, max_degree: int) -> tuple[Stage, ...]:
     return tuple(found)
 
 
+def longest_line(characters: Characters, max_degree: int) -> int:
+    """The most monomials that differ in the exponent of one variable alone."""
+    bounds = (max(stage.bounds.values()) for stage in stages(characters, max_degree))
+    return max(max_degree, *bounds, 1) + 1
+
+
 def _lattice_points(weights: list[float], budget: int) -> float:
     """About how many (e, t) have sum(weights * e) <= t <= budget, by the saddle point."""
     weights = [1.0, 1.0, *(weight for weight in weights if weight <= budget)]

@@ -4,41 +4,50 @@ Cost: a few sweeps for each step, each linear in the monomials of the state and 
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from fractions import Fraction
-from math import comb, factorial
+from math import comb, factorial, prod
 
 import numpy as np
-from flint import fmpz
+from flint import fmpz, nmod_poly
 
 from invdim import progress
 from invdim.blas import one_thread
 from invdim.counting.lanes import Integers, LanePolynomial
 from invdim.counting.schedule import Term
-from invdim.counting.stages import Stage, stages
+from invdim.counting.stages import Stage, longest_line, stages
 from invdim.spaces.characters import ONE, Characters
 
-# Beside each F_j, named j, the state has three variables: the degree that is still to spend, the
-# output's marker (counting down from 1), and the number of nodes.
-_SPARE_DEGREE, _SPARE_MARKER, _NODES = 0, -1, -2
+# Beside each F_j, named j, the state has four variables: the degree that is still to spend, the
+# output's marker (counting down from 1), the number of nodes, and a tag for monomials set aside.
+_SPARE_DEGREE, _SPARE_MARKER, _NODES, _ASIDE = 0, -1, -2, -3
+_SWEEPS_TO_SET_ASIDE = 2
+"""About what setting monomials aside costs, in sweeps over all of them."""
 
 
 def residues(
-    characters: Characters, max_degree: int, max_nodes: int | None, lanes: Sequence[Sequence[int]]
+    characters: Characters,
+    max_degree: int,
+    max_nodes: int | None,
+    n_values: int,
+    lanes: Sequence[Sequence[int]],
 ) -> list[list[int]]:
     """The counts by degree in each lane; with `max_nodes`, by exact number of nodes, then degree.
 
-    A lane is (prime,), or (prime, y) to get the series given that F_1 = y.
+    A lane is (prime,). With `n_values` it is (prime, y), and the results for y < n_values add up
+    to the counts.
     """
     plan = stages(characters, max_degree)
     counters = {_SPARE_DEGREE: max_degree, _SPARE_MARKER: int(characters.output != ONE)}
-    longest = max((max(stage.bounds.values()) for stage in plan), default=0)
-    run = _Run(lanes, counters, max_nodes, max(longest, max_degree, 1) + 1)
+    run = _Run(
+        lanes, n_values, counters, max_nodes, longest_line(characters, max_degree) + n_values
+    )
     total, done = sum(stage.work for stage in plan), 0.0
     with one_thread():
         for stage in plan:
             run.advance(stage)
             done += stage.work
-            progress.report("eliminating", done / total, 1)
+            progress.report("Counting", done / total, 1)
 
     state = run.state
     state.reserve(counters | {_NODES: max_nodes or 0})
@@ -57,24 +66,51 @@ class _Run:
     def __init__(
         self,
         lanes: Sequence[Sequence[int]],
+        n_values: int,
         counters: dict[int, int],
         max_nodes: int | None,
-        longest_line: int,
+        longest: int,
     ) -> None:
         self._primes = [lane[0] for lane in lanes]
         self._fixed = [lane[1] for lane in lanes if len(lane) > 1]
         self._moduli = np.array(self._primes, dtype=np.int64)[:, None]
-        self._counters, self._max_nodes = counters, max_nodes
-        self._factorials = self._reduce([factorial(n) for n in range(longest_line)])
+        self._n_values, self._counters, self._max_nodes = n_values, counters, max_nodes
+        self._factorials = self._reduce([factorial(n) for n in range(longest)])
         inverses = [[pow(f, -1, p) for f in row] for row, p in self._by_lane(self._factorials)]
         self._inverse_factorials = np.array(inverses, dtype=np.int64)
         self.state = LanePolynomial(self._primes, counters)
 
     def advance(self, stage: Stage) -> None:
         """Multiply a step's terms in, and integrate its variable out."""
-        (m, terms, lower), pivot = stage.step, stage.pivot
+        (m, terms, lower), state = stage.step, self.state
         nodes = 0 if self._max_nodes is None else self._max_nodes + m * stage.bounds[m]
-        self.state.reserve(self._counters | {_NODES: nodes} | stage.bounds)
+        bounds = {_ASIDE: 1} | self._counters | {_NODES: nodes} | stage.bounds
+        if m == 1 and self._fixed:
+            state.reserve(bounds | {1: bounds[1] + self._n_values})
+            self._interpolate()
+        else:
+            state.reserve(bounds)
+        # A step leaves alone what lacks its variable and has no degree left for its terms.
+        touched = state.exponents(m) > 0
+        for power in {term.power for term in terms}:
+            touched |= state.exponents(_SPARE_DEGREE if power else _SPARE_MARKER) >= (power or 1)
+        saved = (1 - touched.mean()) * (len(terms) + 2 * len(lower))
+        with state.only(touched, _ASIDE) if saved > _SWEEPS_TO_SET_ASIDE else nullcontext():
+            self._step(stage)
+
+    def _interpolate(self) -> None:
+        """Make F_1 a variable again: multiply by the Lagrange polynomial of each lane's value."""
+        n, matrices = self._n_values, []
+        for y, prime in zip(self._fixed, self._primes, strict=True):
+            roots = (nmod_poly([-z, 1], prime) for z in range(n) if z != y)
+            lagrange = prod(roots, start=nmod_poly([1], prime))
+            matrices.append([[int(c)] * n for c in (lagrange * lagrange(y) ** -1).coeffs()])
+        self.state.multiply_by_power(1, n - 1)
+        self.state.sweep(1, {1: -1}, lambda _: np.array(matrices))
+        self._fixed = []
+
+    def _step(self, stage: Stage) -> None:
+        (m, terms, lower), pivot = stage.step, stage.pivot
         # With the whole signed sum in the pivot's slot, F_m merges into it at once, and the sum
         # is expanded only afterwards, in a state with one variable fewer.
         folded = [(pivot, j, sign) for j, sign in lower if pivot is not None and j != pivot]
@@ -82,8 +118,6 @@ class _Run:
             self._shift(source, j, -sign)
         for term in terms:
             self._multiply(term)
-        if m == 1 and self._fixed:
-            return
         self._add_poisson(m)
         *others, last = ((pivot, 1),) if pivot else lower or ((m, 0),)
         for j, sign in others:

@@ -1,19 +1,19 @@
 """`InvariantFeatures`."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Executor
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import TransformerMixin
 
-from invdim import blas
 from invdim.enumeration.pattern import Pattern, convention_of
 from invdim.errors import InvalidTypeError, InvalidValueError
 from invdim.estimators.base import SpaceEstimator
-from invdim.features.basis import Basis
 from invdim.features.batch import Array, Batch, coordinates
-from invdim.features.choice import BASES, basis_for, check_affordable, patterns_up_to
-from invdim.features.samples import Samples, refuse_overflow
+from invdim.features.choice import BASES, check_affordable, patterns_up_to
+from invdim.features.evaluation import Evaluation
+from invdim.features.samples import Samples
 from invdim.limits import refuse_if_costly
 from invdim.spaces import Space
 from invdim.validation import check_choice, check_flag, check_integer, shown
@@ -118,49 +118,57 @@ class InvariantFeatures(TransformerMixin, SpaceEstimator):  # type: ignore[misc]
         self.patterns_ = listed
         return self
 
-    def fit_transform(self, X: Any, y: Any = None, node_weights: Any = None) -> Array:
+    def fit_transform(
+        self, X: Any, y: Any = None, node_weights: Any = None, *, executor: Executor | None = None
+    ) -> Array:
         """`fit` and `transform`, in one pass over the samples."""
         self._check_options(node_weights)
         samples = self._read(X, node_weights)
         listed = self._listed(len(samples))
-        found = self._values(samples, basis_for(tuple(listed), self.basis))
+        found = self._values(samples, listed, executor)
         self.patterns_ = listed
         return found
 
-    def _prepare(self, X: Any, node_weights: Any) -> tuple[Samples, Basis]:
+    def _prepare(self, X: Any, node_weights: Any) -> Samples:
         self._check_fitted()
         self._check_options(node_weights)
-        return self._read(X, node_weights), basis_for(tuple(self.patterns_), self.basis)
+        return self._read(X, node_weights)
 
-    def transform(self, X: Any, node_weights: Any = None) -> Array:
+    def transform(
+        self, X: Any, node_weights: Any = None, *, executor: Executor | None = None
+    ) -> Array:
         """The features, of shape (samples, patterns).
 
         `node_weights` holds a weight for each node of each sample. It is for the homomorphism
-        basis, where a density then divides by powers of the total weight.
+        basis, where a density then divides by powers of the total weight. An `executor` shares
+        the samples out; the result does not depend on it.
         """
-        return self._values(*self._prepare(X, node_weights))
+        return self._values(self._prepare(X, node_weights), self.patterns_, executor)
 
-    def _values(self, samples: Samples, basis: Basis) -> Array:
-        found = np.empty(_affordable(len(samples), len(basis.n_nodes), 1))
-        for batch in samples.batches(basis.value_floats, keep_sparse=True):
-            found[batch.places] = _scaled(basis, self.scaling, batch).T
+    def _values(self, samples: Samples, listed: list[Pattern], executor: Executor | None) -> Array:
+        found = np.empty(_affordable(len(samples), len(listed), 1))
+        for batch, values in Evaluation(listed, self.basis, self.scaling).of(samples, executor):
+            found[batch.places] = values.T
         return found
 
-    def gradient(self, X: Any, node_weights: Any = None) -> Any:
+    def gradient(
+        self, X: Any, node_weights: Any = None, *, executor: Executor | None = None
+    ) -> Any:
         """For each sample, an array of shape (patterns, *sample's shape), or a pair of them.
 
         They are stacked if `X` is an array, and else in a list. In an undirected space, entries
         (i, j) and (j, i) both hold the derivative in their one shared coordinate.
         """
-        samples, basis = self._prepare(X, node_weights)
-        node_dim, edge_dim = basis.convention[:2]
+        samples, convention = self._prepare(X, node_weights), convention_of(self.space)
+        node_dim, edge_dim = convention[:2]
         entries = (samples.sizes * (node_dim + edge_dim * samples.sizes.astype(float))).sum()
-        _affordable(len(samples), len(basis.n_nodes), entries / max(len(samples), 1))
+        _affordable(len(samples), len(self.patterns_), entries / max(len(samples), 1))
 
         def results() -> Iterator[tuple[Batch, Array, Array]]:
-            for batch in samples.batches(basis.jacobian_floats):
-                flat = _scaled(basis, self.scaling, batch, derivative=True).swapaxes(0, 1)
-                yield batch, *coordinates(basis.convention, batch.weights.shape[1]).unflatten(flat)
+            evaluation = Evaluation(self.patterns_, self.basis, self.scaling, derivative=True)
+            for batch, flat in evaluation.of(samples, executor):
+                layout = coordinates(convention, batch.weights.shape[1])
+                yield batch, *layout.unflatten(flat.swapaxes(0, 1))
 
         return samples.collect(results())
 
@@ -178,21 +186,3 @@ def _affordable(n_samples: int, n_features: int, entries: float) -> tuple[int, i
         "Pass fewer samples at a time, or lower the degree.",
     )
     return n_samples, n_features
-
-
-def _scaled(basis: Basis, scaling: str, batch: Batch, derivative: bool = False) -> Array:
-    weightless = (batch.weights.sum(axis=1) == 0) & (batch.sizes > 0)
-    if scaling == "density" and weightless.any():
-        raise InvalidValueError(
-            f"Sample {batch.places[weightless].min()} has node_weights that add up to 0, and so no "
-            'density. Use scaling="sum".'
-        )
-    with np.errstate(all="ignore"), blas.one_thread(batch.weights.shape[1] < blas.THREADS_PAY_FROM):
-        divisors = basis.divisors(batch, scaling)
-        found = (
-            basis.jacobian(batch) / divisors[..., None]
-            if derivative
-            else basis.values(batch) / divisors
-        )
-    refuse_overflow(batch, found, axis=1)
-    return found

@@ -47,8 +47,8 @@ def read(key: str, kind: str = "counts") -> list[int]:
         return []
 
 
-def write(key: str, values: Sequence[int], comment: str, kind: str = "counts") -> None:
-    """Store integers, unless a longer list or a later format is there already."""
+def write(key: str, values: Sequence[int], comment: str, kind: str = "counts") -> bool:
+    """Store integers, unless a longer list or a later format is there. False if the disk fails."""
     from filelock import FileLock
 
     def replace(temporary: Path, path: Path) -> None:
@@ -67,6 +67,8 @@ def write(key: str, values: Sequence[int], comment: str, kind: str = "counts") -
             InvdimWarning,
             stacklevel=2,
         )
+        return False
+    return True
 
 
 def _may_replace(path: Path, key: str, length: int) -> bool:

@@ -43,11 +43,11 @@ def test_all_engines_agree_at_every_size(characters):
 
 @pytest.mark.parametrize("characters", CHARACTERS, ids=str)
 def test_fixing_the_first_variable_changes_nothing(characters, monkeypatch):
-    monkeypatch.setattr(modular, "PIECE_MEMORY", 1)
-    split = modular.split(characters, 7, None)
-    assert split.n_values > 7
-    monkeypatch.setattr(modular, "split", lambda *_: split._replace(batch=50))
-    assert modular.eliminate(characters, 7, None, Runner()) == elimination.eliminate(characters, 7)
+    monkeypatch.setattr(modular, "MAX_MEMORY", 1)
+    for degree in (2, 3, 9):
+        assert all(split.n_values > 1 for split in modular.splits(characters, degree, None))
+        plain = elimination.eliminate(characters, degree)
+        assert modular.eliminate(characters, degree, None, Runner()) == plain
 
 
 def test_keys_may_span_several_words(monkeypatch):
@@ -84,7 +84,7 @@ def test_a_wrong_residue_is_never_returned():
     with pytest.raises(VerificationError, match="spare primes"):
         modular.eliminate(Characters(PAIRS), 12, None, Faulty())
     with pytest.raises(VerificationError, match="remainder"):
-        cycle_types.plan(Characters(PAIRS), 12, [5]).compute(Faulty())
+        cycle_types.plan(Characters(PAIRS), 12, [13]).compute(Faulty())
 
 
 def test_an_impossible_character_fails_the_exact_division():

@@ -22,6 +22,7 @@ def test_the_promised_tables_need_no_computing(monkeypatch):
     for r, e, convention in product(range(4), range(1, 4), brute.CONVENTIONS):
         degree = 100 if (r, e) == (0, 1) else 50
         assert len(dimensions(Graphs(r, e, *convention), degree)) == degree + 1
+    assert len(dimensions(Graphs(), 120)) == 121
     assert all(len(dimensions(Sets(r), 200)) == 201 for r in range(1, 9))
 
 

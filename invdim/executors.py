@@ -1,0 +1,126 @@
+"""Runs tasks on a caller's executor, and trusts no worker more than it must."""
+
+import hashlib
+import os
+import pickle
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    CancelledError,
+    Executor,
+    Future,
+    ProcessPoolExecutor,
+    wait,
+)
+from itertools import islice
+from typing import Any, TypeVar
+
+import invdim
+from invdim.errors import InvalidTypeError, InvdimError, VerificationError, WorkerError
+from invdim.validation import shown
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+_HEARTBEAT = 0.25
+"""Seconds."""
+
+
+def check_executor(executor: Any) -> Executor:
+    """Accept an executor, or a Dask client in place of its own."""
+    if callable(getattr(executor, "get_executor", None)):
+        executor = executor.get_executor(pure=False)
+    if isinstance(executor, type) or not callable(getattr(executor, "submit", None)):
+        raise InvalidTypeError(
+            "executor must be a concurrent.futures.Executor, such as ProcessPoolExecutor(4), but "
+            f"is {shown(executor)}."
+        )
+    return executor
+
+
+def worker_count(executor: Any) -> int:
+    """How many tasks run at once. Executors have no public way to tell, so this may be a guess."""
+    if hasattr(client := getattr(executor, "_client", None), "nthreads"):
+        return sum(client.nthreads().values()) or 1  # type: ignore[union-attr]
+    count = getattr(executor, "_max_workers", None)
+    return count if isinstance(count, int) and count > 0 else os.cpu_count() or 1
+
+
+def as_finished(
+    executor: Executor,
+    function: Callable[[Task], Result],
+    tasks: Iterable[Task],
+    window: int,
+    heartbeat: Callable[[], None] = lambda: None,
+) -> Iterator[tuple[Task, Result]]:
+    """Each task with its result, with at most `window` handed out. Closing cancels the rest."""
+    if isinstance(executor, ProcessPoolExecutor):
+        # So few never wait in its backlog, where cancelling one can crash a pool that has broken.
+        window = min(window, 2 * worker_count(executor))
+    waiting = iter(tasks)
+    running: dict[Future[Any], Task] = {}
+    try:
+        while True:
+            for task in islice(waiting, window - len(running)):
+                running[_submit(executor, function, task)] = task
+            if not running:
+                return
+            done = wait(running, _HEARTBEAT, FIRST_COMPLETED).done
+            done |= {future for future in running if future.cancelled()}  # wait may miss these
+            # A failure comes last, so that the caller can keep what did finish.
+            for future in sorted(done, key=lambda f: f.cancelled() or f.exception() is not None):
+                yield running.pop(future), _opened(future)
+            heartbeat()
+    finally:
+        for future in running:
+            future.cancel()
+
+
+def _submit(executor: Executor, function: Callable[[Task], Any], task: Task) -> Future[Any]:
+    call = pickle.dumps((function, task))
+    try:
+        return executor.submit(run_on_worker, invdim.__version__, os.getpid(), call)
+    except RuntimeError as error:
+        raise WorkerError(f"The executor takes no more work ({error}). Start a new one.") from error
+
+
+def run_on_worker(version: str, caller: int, call: bytes) -> tuple[str, bytes, bytes]:
+    """The worker's version, its answer, and a checksum.
+
+    Every release must keep this name and shape, so that any two can tell that they differ.
+    """
+    if version != invdim.__version__:
+        return invdim.__version__, b"", b""
+    function, task = pickle.loads(call)
+    if caller == os.getpid():  # the caller hears warnings itself, and threads share their filters
+        answer = pickle.dumps((function(task), []))
+    else:
+        with warnings.catch_warnings(record=True) as caught:
+            answer = pickle.dumps((function(task), [warning.message for warning in caught]))
+    return version, answer, hashlib.sha256(answer).digest()
+
+
+def _opened(future: Future[Any]) -> Any:
+    try:
+        version, answer, checksum = future.result()
+    except InvdimError:
+        raise
+    except (Exception, CancelledError) as error:
+        raise WorkerError(
+            f"A worker failed or was lost ({type(error).__name__}: {error}). Check that each has "
+            f"invdim {invdim.__version__} and enough memory, and run this again."
+        ) from error
+    if version != invdim.__version__:
+        raise WorkerError(
+            f"A worker has invdim version {version}, but this is {invdim.__version__}. Install the "
+            "same version everywhere."
+        )
+    if not isinstance(answer, bytes) or hashlib.sha256(answer).digest() != checksum:
+        raise VerificationError(
+            "A worker's result was damaged on its way, and is not used. Run this again."
+        )
+    result, messages = pickle.loads(answer)
+    for message in messages:
+        warnings.warn(message, stacklevel=2)
+    return result

@@ -1,0 +1,88 @@
+"""Evaluates scaled features batch by batch, in this process or on an executor."""
+
+import pickle
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Executor
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from invdim import blas
+from invdim.enumeration.pattern import Pattern
+from invdim.errors import InvalidValueError
+from invdim.executors import as_finished, check_executor, worker_count
+from invdim.features.basis import Basis
+from invdim.features.batch import Array, Batch
+from invdim.features.choice import basis_for
+from invdim.features.samples import Samples, refuse_overflow
+
+_TASKS_PER_WORKER = 4
+_BATCHES_PER_TASK = 16
+
+
+class Evaluation(NamedTuple):
+    """What to compute for each sample."""
+
+    patterns: Sequence[Pattern]
+    kind: str
+    scaling: str
+    derivative: bool = False
+
+    def of(self, samples: Samples, executor: Executor | None) -> Iterator[tuple[Batch, Array]]:
+        """Each batch with its result, in any order. The batches do not depend on the executor."""
+        basis = basis_for(tuple(self.patterns), self.kind)
+        floats = basis.jacobian_floats if self.derivative else basis.value_floats
+        batches = samples.batches(floats, keep_sparse=not self.derivative)
+        if executor is None:
+            for batch in batches:
+                yield batch, _scaled(basis, self.scaling, batch, self.derivative)
+            return
+        executor = check_executor(executor)
+        n_tasks = _TASKS_PER_WORKER * worker_count(executor)
+        tasks = _grouped(batches, len(samples) / n_tasks)
+        for task, results in as_finished(
+            executor, partial(_run, pickle.dumps(self)), tasks, n_tasks
+        ):
+            yield from zip(task, results, strict=True)
+
+
+def _grouped(batches: Iterable[Batch], n_samples: float) -> Iterator[list[Batch]]:
+    task: list[Batch] = []
+    for batch in batches:
+        task.append(batch)
+        if len(task) == _BATCHES_PER_TASK or sum(len(b.places) for b in task) >= n_samples:
+            yield task
+            task = []
+    if task:
+        yield task
+
+
+def _run(pickled: bytes, task: list[Batch]) -> list[Array]:
+    evaluation, basis = _planned(pickled)
+    return [_scaled(basis, evaluation.scaling, batch, evaluation.derivative) for batch in task]
+
+
+@lru_cache(maxsize=4)
+def _planned(pickled: bytes) -> tuple[Evaluation, Basis]:
+    """A worker reads the patterns and plans them once, not for every task."""
+    evaluation = pickle.loads(pickled)
+    return evaluation, basis_for(tuple(evaluation.patterns), evaluation.kind)
+
+
+def _scaled(basis: Basis, scaling: str, batch: Batch, derivative: bool) -> Array:
+    weightless = (batch.weights.sum(axis=1) == 0) & (batch.sizes > 0)
+    if scaling == "density" and weightless.any():
+        raise InvalidValueError(
+            f"Sample {batch.places[weightless].min()} has node_weights that add up to 0, and so no "
+            'density. Use scaling="sum".'
+        )
+    with np.errstate(all="ignore"), blas.one_thread(batch.weights.shape[1] < blas.THREADS_PAY_FROM):
+        divisors = basis.divisors(batch, scaling)
+        found = (
+            basis.jacobian(batch) / divisors[..., None]
+            if derivative
+            else basis.values(batch) / divisors
+        )
+    refuse_overflow(batch, found, axis=1)
+    return found
