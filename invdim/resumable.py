@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 
 from invdim import progress
-from invdim.counting.plans import Batch, Job, Piece, Rows, Runner, in_batches
+from invdim.counting.plans import LEAST_BATCH, Batch, Job, Piece, Rows, Runner, in_batches
 from invdim.errors import InvdimWarning, VerificationError
 from invdim.executors import as_finished, worker_count
 from invdim.store import cache
 
 _WORTH_KEEPING = 1.0
 """The estimated seconds of a job."""
-_BATCH_SECONDS, _LEAST_BATCH = 3.0, 8
-"""A longer batch loses more when it is interrupted; a smaller one mostly repeats shared work."""
+_BATCH_SECONDS = 3.0
+"""A longer batch loses more when it is interrupted."""
 _WINDOW = 10_000
 
 
@@ -90,7 +90,7 @@ class ResumableRunner(Runner):
     def _batches(self, job: Job, pieces: Sequence[Piece]) -> list[Batch]:
         most = job.batch
         if self._keeps(job):
-            most = min(most, max(_LEAST_BATCH, int(_BATCH_SECONDS / job.piece_seconds)))
+            most = min(most, max(LEAST_BATCH, int(_BATCH_SECONDS / job.piece_seconds)))
         return in_batches(pieces, most, self._workers())
 
     def _duration(self, job: Job, batches: list[Batch]) -> float:

@@ -44,7 +44,7 @@ def computed(monkeypatch):
     """Keeps the pieces of any job, two to a batch, and lists those that are computed."""
     monkeypatch.setattr("invdim.resumable._WORTH_KEEPING", 0)
     monkeypatch.setattr("invdim.resumable._BATCH_SECONDS", 0)
-    monkeypatch.setattr("invdim.resumable._LEAST_BATCH", 2)
+    monkeypatch.setattr("invdim.resumable.LEAST_BATCH", 2)
     lanes, residues = [], sweeps.residues
     monkeypatch.setattr(sweeps, "residues", lambda *a: lanes.extend(a[-1]) or residues(*a))
     return lanes
@@ -191,7 +191,7 @@ KEEPING = [
     sys.executable,
     "-c",
     "import invdim.resumable as r, invdim.cli.main as m;"
-    "r._WORTH_KEEPING, r._BATCH_SECONDS, r._LEAST_BATCH = 0, 0, 1; m.main()",
+    "r._WORTH_KEEPING, r._BATCH_SECONDS, r.LEAST_BATCH = 0, 0, 1; m.main()",
 ]
 LINE = "table graphs --node-dim 4 --max-degree 50 --format bfile"
 

@@ -14,15 +14,16 @@ from typing import NamedTuple
 from flint import fmpz
 
 from invdim.counting.ambient import orbit_bits
-from invdim.counting.plans import Batch, Job, Rows, Runner
+from invdim.counting.plans import LEAST_BATCH, Batch, Job, Rows, Runner
 from invdim.counting.stages import longest_line, stages
 from invdim.errors import VerificationError
 from invdim.limits import MAX_MEMORY
 from invdim.spaces.characters import Characters
 
 PIECE_MEMORY = 2e9
-"""Bytes that one batch stays under, unless a single piece needs more."""
+"""Bytes that a batch stays under, unless it would then hold fewer pieces than `LEAST_BATCH`."""
 _SPARE_PRIMES = 2
+_BASE_BYTES = 5e7
 # For each monomial: bytes and seconds that a batch shares, and those of each piece in it.
 _SHARED_BYTES, _LANE_BYTES = 100, 10
 _SHARED_SECONDS, _LANE_SECONDS = 3e-8, 4.5e-9
@@ -70,15 +71,19 @@ def splits(characters: Characters, max_degree: int, max_nodes: int | None) -> li
     def split(n_values: int, shrink: float) -> Split:
         prime_bits = log2(_modulus_bound(characters, max_degree, n_values))
         n_primes = ceil((bits + 12) / prime_bits) + _SPARE_PRIMES
-        by_memory = (PIECE_MEMORY * shrink / peak - _SHARED_BYTES) / _LANE_BYTES
-        batch = int(min(n_primes * (n_values or 1), 100, max(1, by_memory)))
+        easily, at_most = (
+            ((memory - _BASE_BYTES) * shrink / peak - _SHARED_BYTES) / _LANE_BYTES
+            for memory in (PIECE_MEMORY, MAX_MEMORY)
+        )
+        fitting = max(1, easily, min(LEAST_BATCH, at_most))
+        batch = int(min(n_primes * (n_values or 1), 100, fitting))
         return Split(
             n_primes,
             n_values,
             batch,
             _SHARED_SECONDS * work / shrink + 8e-4 * len(plan),
             _LANE_SECONDS * work / shrink + 1e-4 * len(plan),
-            5e7 + (_SHARED_BYTES + _LANE_BYTES * batch) * peak / shrink,
+            _BASE_BYTES + (_SHARED_BYTES + _LANE_BYTES * batch) * peak / shrink,
         )
 
     found = [split(0, 1)]

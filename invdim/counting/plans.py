@@ -13,6 +13,9 @@ Piece = tuple[int, ...]
 Batch = Sequence[Piece]
 Rows = list[list[int]]
 
+LEAST_BATCH = 8
+"""A smaller batch mostly repeats the work that its pieces share."""
+
 
 class Job(NamedTuple):
     """Independent pieces, each of which gives a list of integers."""

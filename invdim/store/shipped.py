@@ -25,8 +25,8 @@ def catalogue() -> dict[str, Entry]:
     wanted: list[tuple[str, int, Space]] = [(f"sets-r{r}", 200, Sets(r)) for r in range(1, 9)]
     for r, e, directed, loops in product(range(4), range(1, 4), (True, False), (True, False)):
         name = f"graphs-{'' if directed else 'un'}directed-{'' if loops else 'no-'}loops-r{r}-e{e}"
-        space = Graphs(r, e, directed, loops)
-        wanted.append((name, 120 if space == Graphs() else 100 if (r, e) == (0, 1) else 50, space))
+        degree = (120 if directed and loops else 100) if (r, e) == (0, 1) else 50
+        wanted.append((name, degree, Graphs(r, e, directed, loops)))
     entries: dict[str, Entry] = {}
     for name, degree, space in wanted:
         entries.setdefault(space._key(), Entry(name + ".txt", degree, [])).spaces.append(space)
