@@ -42,11 +42,12 @@ def projections() -> None:
         seconds, peak = in_new_process(
             "from invdim.counting import modular\n"
             "characters = invdim.Graphs()._characters()\n"
-            f"job = modular._job(characters, {degree}, None, modular.{split})\n"
-            "job.compute(job.pieces[-job.batch :])"
+            f"split = modular.splits(characters, {degree}, None)[-1]\n"
+            f"job = modular._job(characters, {degree}, None, split)\n"
+            "job.compute(job.pieces[-job.cost.batch :])"
         )
         n_pieces = split.n_primes * split.n_values
-        batches = ceil(n_pieces / split.batch)
+        batches = ceil(n_pieces / split.cost.batch)
         print(
             f"degree {degree}: {n_pieces} pieces in {batches} batches. Measured for one batch: "
             f"{duration(seconds)} and {amount(peak)}; the model says "

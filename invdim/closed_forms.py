@@ -8,7 +8,7 @@ from invdim.counting import poles, sets
 from invdim.counting.ambient import count_monomials
 from invdim.counting.series import Denominator, coefficients
 from invdim.errors import InvalidValueError, LimitError
-from invdim.queries import Query
+from invdim.lookup import Query
 from invdim.spaces import Space
 
 if TYPE_CHECKING:
@@ -81,6 +81,10 @@ def closed_form(space: Any, size: Any, cache: Any, force: Any, executor: Any) ->
     """`molien_series`, as data."""
     query = Query(space, 0, cache=cache, force=force, executor=executor)
     size = query.space._check_size(size)
+    query.ways_out = (
+        f"Choose a smaller {'space' if size is None else 'size'}, get the first terms from "
+        "dimensions (invdim table)"
+    )
     if size is None and query.space._has_sizes:
         return _stable(query)
     if not query.space._has_sizes:
@@ -119,7 +123,6 @@ def _stable(query: Query) -> ClosedForm:
 def _check_length(query: Query, n_terms: int) -> None:
     if n_terms > MAX_TERMS and not query.force:
         raise LimitError(
-            f"This closed form needs more than {MAX_TERMS} terms, which is the limit. Choose a "
-            "smaller size, get the first terms from dimensions (invdim table), or pass force=True "
-            "(--force)."
+            f"This closed form needs more than {MAX_TERMS} terms, which is the limit. "
+            f"{query.ways_out}, or pass force=True (--force)."
         )

@@ -18,7 +18,7 @@ class InvdimError(Exception):
 
 
 class LimitError(InvdimError):
-    """The work is past a stated limit, and was refused before it began.
+    """The work is past a stated limit, and was refused as soon as that was known.
 
     Examples
     --------

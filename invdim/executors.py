@@ -17,7 +17,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 import invdim
-from invdim.errors import InvalidTypeError, InvdimError, VerificationError, WorkerError
+from invdim.errors import InvalidTypeError, InvdimError, WorkerError
 from invdim.validation import shown
 
 Task = TypeVar("Task")
@@ -117,7 +117,7 @@ def _opened(future: Future[Any]) -> Any:
             "same version everywhere."
         )
     if not isinstance(answer, bytes) or hashlib.sha256(answer).digest() != checksum:
-        raise VerificationError(
+        raise WorkerError(
             "A worker's result was damaged on its way, and is not used. Run this again."
         )
     result, messages = pickle.loads(answer)

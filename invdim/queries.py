@@ -1,22 +1,15 @@
-"""The public counts: check the arguments, look the answer up, or compute and store it."""
+"""The public counts."""
 
-import time
-from collections.abc import Sequence
-from itertools import accumulate
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from invdim.errors import InvalidValueError
 from invdim.limits import refuse_if_costly
+from invdim.lookup import Query
 from invdim.spaces import Space, check_space
-from invdim.store import cache as user_cache
-from invdim.store import shipped
-from invdim.validation import check_flag, check_integer, shown
+from invdim.validation import check_flag, check_integer
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
-
-_WORTH_CACHING = 0.1
-"""Seconds."""
 
 
 def dimensions(
@@ -52,6 +45,7 @@ def dimensions(
     executor : concurrent.futures.Executor, optional
         Runs the pieces of a long computation; a Dask ``Client`` serves too. The result does not
         depend on it. With `cache`, finished pieces are kept, and the same call goes on from them.
+        Sets, point clouds, groups, and graphs of fewer than 13 nodes are one piece.
 
     Returns
     -------
@@ -104,7 +98,9 @@ def dimension(
     return query.counts([query.space._check_size(size)])[0][-1]
 
 
-def ambient_dimension(space: Space, degree: int, *, size: int | None = None) -> int:
+def ambient_dimension(
+    space: Space, degree: int, *, size: int | None = None, force: bool = False
+) -> int:
     """The number of all polynomials of one degree at a size, invariant or not.
 
     Only a `GroupAction` needs no size. For `Equivariant`, this counts all polynomial maps.
@@ -119,7 +115,9 @@ def ambient_dimension(space: Space, degree: int, *, size: int | None = None) -> 
 
     space, degree = check_space(space), check_integer("degree", degree)
     seconds, memory, compute = plan_ambient(space, degree, space._check_size(size))
-    refuse_if_costly("This ambient dimension", seconds, memory, "Lower the degree or the size.")
+    if not check_flag("force", force):
+        ways_out = "Lower the degree or the size, or pass force=True (--force)."
+        refuse_if_costly("This ambient dimension", seconds, memory, ways_out)
     return compute()
 
 
@@ -134,115 +132,8 @@ def stable_size(space: Space, degree: int) -> int:
     >>> stable_size(Sets(3), 5), stable_size(Graphs(), 5)
     (5, 10)
     """
-    check_space(space)._check_size(0)
+    if not check_space(space)._has_sizes:
+        raise InvalidValueError(
+            "A size is not defined for GroupAction, and so no stable size. dimensions needs none."
+        )
     return space._stable_size(check_integer("degree", degree))
-
-
-class Query:
-    """A checked request for counts, which can be answered at several sizes together."""
-
-    def __init__(
-        self,
-        space: Any,
-        max_degree: Any,
-        cumulative: Any = False,
-        connected: Any = False,
-        cache: Any = True,
-        force: Any = False,
-        executor: Any = None,
-    ) -> None:
-        self.space = check_space(space)
-        self.max_degree = check_integer("max_degree", max_degree)
-        self.cumulative = check_flag("cumulative", cumulative)
-        self.connected = check_flag("connected", connected)
-        self.cache = check_flag("cache", cache)
-        self.force = check_flag("force", force)
-        self.executor = None
-        if executor is not None:
-            from invdim.executors import check_executor  # a shipped table needs no futures
-
-            self.executor = check_executor(executor)
-        if self.connected and not self.space._has_patterns:
-            raise InvalidValueError(
-                f"connected is not defined for {type(space).__name__}, which has no patterns "
-                "that fall into connected pieces. Leave the option out."
-            )
-
-    def stable_size(self, degree: int) -> int:
-        """The size from which the count at this degree is the stable one."""
-        if not self.connected:
-            return max(
-                self.space._stable_size(degree), self.cumulative * self.space._stable_size(0)
-            )
-        arity = self.space._stable_size(1)
-        return (arity - 1) * degree + 1 if arity and degree else 0
-
-    def counts(self, sizes: Sequence[int | None]) -> list[list[int]]:
-        """The counts by degree at each size."""
-        stable_from = max(self.stable_size(0), self.stable_size(self.max_degree))
-        wanted = [None if size is None or size >= stable_from else size for size in sizes]
-        found = self._find(sorted({size for size in wanted if size is not None}), self.connected)
-        if None in wanted:
-            found[None] = self._stable()
-        return [
-            list(accumulate(found[size]) if self.cumulative else found[size]) for size in wanted
-        ]
-
-    def _stable(self) -> list[int]:
-        if not self.connected:
-            return self._find([None], connected=False)[None]
-        if self.space._stable_size(1) <= 1:  # without edges, a connected pattern is one node
-            return self._find([1], connected=True)[1]
-        from invdim.counting import connected
-
-        return connected.stable(self._find([None], connected=False)[None])
-
-    def _find(self, sizes: Sequence[int | None], connected: bool) -> dict[int | None, list[int]]:
-        """Look up or compute either the stable counts alone, or those at some sizes."""
-        length = self.max_degree + 1
-        found = {size: self._stored(size, connected) for size in sizes}
-        missing = [size for size in sizes if len(found[size]) < length]
-        if missing:
-            found |= self._compute([size for size in missing if size is not None], connected)
-        return {size: list(counts[:length]) for size, counts in found.items()}
-
-    def _stored(self, size: int | None, connected: bool) -> Sequence[int]:
-        if not self.cache:
-            return ()
-        key = self._key(size, connected)
-        if shipped.shipped_degree(key) >= self.max_degree and (counts := shipped.read(key)):
-            return counts
-        return user_cache.read(key)
-
-    def _compute(self, sizes: list[int], connected: bool) -> dict[int | None, list[int]]:
-        from invdim.counting.choice import plan_connected, plan_counts
-        from invdim.resumable import ResumableRunner
-
-        if connected:
-            plan = plan_connected(self.space, self.max_degree, sizes)
-        else:
-            plan = plan_counts(self.space, self.max_degree, sizes or None)
-        if not self.force:
-            refuse_if_costly(
-                f"Counting to degree {shown(self.max_degree)} "
-                + (f"at size {shown(sizes[-1])}" if sizes else f"for {self.space._words()}"),
-                plan.seconds,
-                plan.memory,
-                "Lower the degree, choose a small size, or pass force=True (--force)."
-                if self.space._has_sizes
-                else "Choose a smaller group or degree, or pass force=True (--force).",
-            )
-        started, runner = time.perf_counter(), ResumableRunner(self.executor, keep=self.cache)
-        found = plan.compute(runner)
-        if runner.has_pieces or (self.cache and time.perf_counter() - started >= _WORTH_CACHING):
-            comments = {size: self.space._words() + _qualifiers(size, connected) for size in found}
-            if all(user_cache.write(self._key(d, connected), found[d], comments[d]) for d in found):
-                runner.forget_pieces()
-        return found
-
-    def _key(self, size: int | None, connected: bool) -> str:
-        return self.space._key() + _qualifiers(size, connected)
-
-
-def _qualifiers(size: int | None, connected: bool) -> str:
-    return ("" if size is None else f"; size {size}") + ("; connected" if connected else "")

@@ -7,7 +7,7 @@ from concurrent.futures import Executor
 
 from invdim import progress
 from invdim.counting.plans import LEAST_BATCH, Batch, Job, Piece, Rows, Runner, in_batches
-from invdim.errors import InvdimWarning, VerificationError
+from invdim.errors import InvdimWarning, VerificationError, WorkerError
 from invdim.executors import as_finished, worker_count
 from invdim.store import cache
 
@@ -40,7 +40,7 @@ class ResumableRunner(Runner):
         batches = self._batches(job, [piece for piece in job.pieces if piece not in found])
         for batch, rows in self._computed(job, batches, len(found)):
             if [len(row) for row in rows] != [job.length] * len(batch):
-                raise VerificationError("A piece has the wrong length, and is not used.")
+                raise WorkerError("A piece has the wrong length, and is not used.")
             for piece, row in zip(batch, rows, strict=True):
                 found[piece] = row
                 if self._keeps(job):
@@ -76,7 +76,7 @@ class ResumableRunner(Runner):
             cache.remove(key, "piece")
 
     def _keeps(self, job: Job) -> bool:
-        return self._keep and job.seconds(len(job.pieces)) >= _WORTH_KEEPING
+        return self._keep and job.cost.seconds(len(job.pieces)) >= _WORTH_KEEPING
 
     def _stored(self, job: Job) -> dict[Piece, list[int]]:
         rows = {p: cache.read(_key(job, p), "piece") for p in job.pieces if self._keeps(job)}
@@ -88,14 +88,14 @@ class ResumableRunner(Runner):
         return 1 if self._executor is None else worker_count(self._executor)
 
     def _batches(self, job: Job, pieces: Sequence[Piece]) -> list[Batch]:
-        most = job.batch
+        most = job.cost.batch
         if self._keeps(job):
-            most = min(most, max(LEAST_BATCH, int(_BATCH_SECONDS / job.piece_seconds)))
+            most = min(most, max(LEAST_BATCH, int(_BATCH_SECONDS / job.cost.piece_seconds)))
         return in_batches(pieces, most, self._workers())
 
     def _duration(self, job: Job, batches: list[Batch]) -> float:
         rounds = -(-len(batches) // self._workers())
-        return rounds * job.seconds(max(map(len, batches), default=0))
+        return rounds * job.cost.seconds(max(map(len, batches), default=0))
 
     def _computed(self, job: Job, batches: list[Batch], done: int) -> Iterator[tuple[Batch, Rows]]:
         if self._executor is None:
@@ -106,7 +106,7 @@ class ResumableRunner(Runner):
         size = max(map(len, batches), default=0)
 
         def report() -> None:
-            elapsed = (time.monotonic() - since) / job.seconds(size)
+            elapsed = (time.monotonic() - since) / job.cost.seconds(size)
             running = (
                 min(workers * size, len(job.pieces) - done) * elapsed / (1 + elapsed**2) ** 0.5
             )

@@ -5,14 +5,17 @@ from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from invdim.errors import LimitError
+from invdim.lookup import Query
 from invdim.oeis import oeis_number
-from invdim.queries import Query, ambient_dimension
+from invdim.queries import ambient_dimension
 from invdim.report.table import Column, Table
 from invdim.spaces import Space
 from invdim.validation import check_integers, shown
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
+
+_STABLE_COLUMN_SECONDS = 60
 
 
 def table(
@@ -29,7 +32,7 @@ def table(
     """The counts by degree, ready to print.
 
     With `sizes`, each size stands beside the stable count, the size from which that holds, and
-    the ambient dimension. A stable column past the cost limit is then left out, with a note. The
+    the ambient dimension. A stable column that would take over a minute is then left out. The
     other options are those of `dimensions`.
 
     Examples
@@ -60,6 +63,8 @@ def table(
     columns = {Column(f"size {shown(size)}", "exact"): counts[size] for size in chosen}
     notes = [_stability_note(query, size) for size in chosen]
     listed: list[int | None] = [*chosen]
+    if chosen:
+        query.patience = _STABLE_COLUMN_SECONDS
     try:
         heading = Column("stable" if space._has_sizes else "count", "exact")
         columns[heading] = query.counts([None])[0]
@@ -67,12 +72,14 @@ def table(
     except LimitError as error:
         if not chosen:
             raise
-        notes.append(f"The stable column is left out. {error}")
+        notes.append(f"The stable column is left out. {error} Ask for it without a size.")
     if chosen:
         columns[Column("stable from size")] = [query.stable_size(k) for k in degrees]
+        if space._rotations():
+            notes.append("Point clouds may be stable from a smaller size than is shown.")
         notes.append("Ambient counts all polynomials, invariant or not.")
     for size in chosen:
-        ambient = [ambient_dimension(space, k, size=size) for k in degrees]
+        ambient = [ambient_dimension(space, k, size=size, force=query.force) for k in degrees]
         heading = Column(f"ambient at size {shown(size)}", "exact")
         columns[heading] = list(accumulate(ambient)) if query.cumulative else ambient
     rows = zip(degrees, *columns.values(), strict=True)

@@ -86,12 +86,13 @@ def real_array(name: str, value: Any) -> Any:
     return array
 
 
-def require(module: str, purpose: str, install: str) -> ModuleType:
+def require(module: str, purpose: str, package: str, extra: str = "") -> ModuleType:
     """Import an optional library, or say how to install it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
+        in_a_clone = f'pip install ".[{extra}]" in a clone of invdim, or: ' if extra else ""
         raise MissingDependencyError(
             f"{purpose} needs {module.partition('.')[0]}, which is not installed. "
-            f"Install it with: pip install {install}"
+            f"Install it with: {in_a_clone}pip install {package}"
         ) from error

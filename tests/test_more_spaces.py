@@ -193,7 +193,7 @@ def test_new_spaces_are_values(space):
 
 
 def test_every_space_has_its_own_place_in_the_cache(cache_folder, monkeypatch):
-    monkeypatch.setattr("invdim.queries._WORTH_CACHING", 0)
+    monkeypatch.setattr("invdim.lookup._WORTH_CACHING", 0)
     spaces = [*NEW_SPACES, PointClouds(3), PointClouds(2), Equivariant(PointClouds(2, False))]
     fresh = [dimensions(space, 7, cache=False) for space in spaces]
     assert [dimensions(space, 7) for space in spaces] == fresh

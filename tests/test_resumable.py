@@ -102,7 +102,7 @@ def test_a_large_job_has_work_for_a_hundred_workers(degree):
     with pytest.raises(Planned) as caught:
         modular.eliminate(characters, degree, None, Planner(Inline(100), keep=False))
     job = caught.value.args[0]
-    assert len(in_batches(job.pieces, job.batch, 100)) >= 100
+    assert len(in_batches(job.pieces, job.cost.batch, 100)) >= 100
     assert len(job.pieces) == len(set(job.pieces)) > 1000
 
 

@@ -1,6 +1,7 @@
 """Exact counts beside the growth law and the close estimate."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Executor
 from math import log
 
 import mpmath
@@ -16,11 +17,16 @@ _ROUNDING = 1e-9
 
 
 def compare_asymptotics(
-    space: Space, degrees: Iterable[int], *, cache: bool = True, force: bool = False
+    space: Space,
+    degrees: Iterable[int],
+    *,
+    cache: bool = True,
+    force: bool = False,
+    executor: Executor | None = None,
 ) -> Table:
     """The exact count, the paper's law, the close estimate and their ratios, by degree.
 
-    `cache` and `force` are as in `dimensions`.
+    The options are those of `dimensions`.
 
     Examples
     --------
@@ -35,7 +41,7 @@ def compare_asymptotics(
     chosen = check_integers("degrees", degrees)
     if not chosen:
         raise InvalidValueError("degrees is empty. Give at least one, such as [10, 20].")
-    counts = dimensions(space, max(chosen), cache=cache, force=force)
+    counts = dimensions(space, max(chosen), cache=cache, force=force, executor=executor)
     return comparison(space, [(k, counts[k]) for k in chosen])
 
 

@@ -11,6 +11,7 @@ from invdim.asymptotics.mass import mass_formula
 from invdim.asymptotics.saddle import saddle_point
 from invdim.errors import InvalidValueError, LimitError
 from invdim.spaces import Space, check_space
+from invdim.spaces.base import check_has_features
 from invdim.validation import check_integer
 
 MAX_DEGREE = 10**14
@@ -30,15 +31,6 @@ def has_growth_law(space: Space) -> bool:
         return False
     characters = space._characters()
     return characters.arity in (1, 2) and not characters.binary
-
-
-def check_has_features(space: Space) -> Space:
-    """Accept only a space with some polynomial of positive degree."""
-    if not check_space(space)._has_features():
-        raise InvalidValueError(
-            f"{space} has no coordinates, and so no features. Give it an attribute."
-        )
-    return space
 
 
 def set_dimension(space: Space) -> int | None:

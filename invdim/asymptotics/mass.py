@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from itertools import count, takewhile
 from math import exp, inf, isqrt, lgamma, log, log1p
 
+from invdim.asymptotics import search
 from invdim.spaces.characters import Character
 
 _NEGLIGIBLE = 40
@@ -26,11 +27,7 @@ def mass_formula(real: Character, degree: int, *, cumulative: bool = False) -> t
         pairs = (real.coordinates(n + 2) - fixed) // 2
         return _log_symmetric_monomials(fixed + extra, pairs, degree) - lgamma(n + 1)
 
-    low, high = 1, 2 * degree + 2
-    while high - low > 2 + isqrt(low) // 30:
-        left, right = low + (high - low) // 3, high - (high - low) // 3
-        low, high = (left, high) if identity(left) < identity(right) else (low, right)
-    peak = max(low, high, key=identity)
+    peak = search.peak(identity, 1, 2 * degree + 2, slack=isqrt(degree) // 200)
     top = identity(peak)
     # The terms form a smooth bell, so sampling it at half its width loses nothing.
     stride = max(1, int((peak / (1 + 2 * degree / peak)) ** 0.5 / 2))

@@ -4,8 +4,9 @@ from typing import Any
 
 import click
 
-from invdim.cli.options import engine, engine_options, number, space_group
+from invdim.cli.options import engine, engine_options, number
 from invdim.cli.output import tell, write
+from invdim.cli.spaces import space_group
 from invdim.closed_forms import ClosedForm, closed_form, product_exponent
 from invdim.digits import to_digits
 from invdim.spaces import Space

@@ -1,15 +1,12 @@
-"""Options that several commands share, and the subcommands that name a space."""
+"""Options that several commands share."""
 
-from collections.abc import Callable, Sequence
-from inspect import cleandoc
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import click
 
 from invdim.cli.output import FORMATS
 from invdim.report.figures import check_figure_path
-from invdim.spaces import Equivariant, Graphs, GroupAction, Hypergraphs, PointClouds, Sets, Space
 
 
 class _Count(click.IntRange):
@@ -71,121 +68,3 @@ def engine(no_cache: bool, force: bool, jobs: int | None, scheduler: str | None)
         opened = processes(jobs) if scheduler is None else cluster(scheduler)
         executor = click.get_current_context().with_resource(opened)
     return {"cache": not no_cache, "force": force, "executor": executor}
-
-
-class SpaceSyntax(NamedTuple):
-    """How one kind of space is written on the command line."""
-
-    summary: str
-    options: Sequence[click.Option]
-    build: Callable[..., Space]
-
-
-def _graphs(node_dim: int, edge_dim: int, undirected: bool, no_loops: bool, binary: bool) -> Space:
-    return Graphs(node_dim, edge_dim, not undirected, not no_loops, binary)
-
-
-def _hypergraphs(order: int, **edges: Any) -> Space:
-    return Hypergraphs(order, **vars(_graphs(**edges)))
-
-
-def _point_clouds(dim: int, no_reflections: bool) -> Space:
-    return PointClouds(dim, not no_reflections)
-
-
-def _group(permutation: tuple[str, ...], matrix: tuple[str, ...]) -> Space:
-    if bool(permutation) == bool(matrix):
-        raise click.UsageError(
-            "Give the generators, each with --permutation or each with --matrix."
-        )
-    if matrix:
-        return GroupAction([[row.split(",") for row in text.split(";")] for text in matrix])
-    try:
-        images = [[int(x) for x in text.replace(",", " ").split()] for text in permutation]
-    except ValueError:
-        raise click.UsageError(
-            "--permutation takes the images of 0, 1, 2, ..., such as 1,2,0, and not cycles."
-        ) from None
-    return GroupAction(images)
-
-
-_EDGE_OPTIONS = [
-    number("--node-dim", 0, "R", "Attributes of each node."),
-    number("--edge-dim", 1, "R", "Attributes of each edge."),
-    flag("--undirected", "The order of an edge's nodes does not matter."),
-    flag("--no-loops", "No edge holds a node twice."),
-    flag("--binary", "Edge entries are 0 or 1."),
-]
-
-SPACES = {
-    "sets": SpaceSyntax(
-        "For sets of points.", [number("--dim", 1, "R", "Coordinates of each point.")], Sets
-    ),
-    "graphs": SpaceSyntax("For graphs; by default directed, with loops.", _EDGE_OPTIONS, _graphs),
-    "hypergraphs": SpaceSyntax(
-        "For hypergraphs; by default full tensors.",
-        [number("--order", 3, "P", "Nodes in each edge."), *_EDGE_OPTIONS],
-        _hypergraphs,
-    ),
-    "point-clouds": SpaceSyntax(
-        "For points, up to order and rotation.",
-        [
-            number("--dim", 3, "R", "2 for the plane, 3 for space."),
-            flag("--no-reflections", "Mirror images differ."),
-        ],
-        _point_clouds,
-    ),
-    "group": SpaceSyntax(
-        "For any finite group, by its generators.",
-        [
-            click.Option(
-                ["--permutation"],
-                metavar="IMAGES",
-                multiple=True,
-                help="A generator, such as 1,2,0; may be repeated.",
-            ),
-            click.Option(
-                ["--matrix"],
-                metavar="ROWS",
-                multiple=True,
-                help='A generator, such as "0,-1;1,0"; may be repeated.',
-            ),
-        ],
-        _group,
-    ),
-}
-
-
-def space_group(
-    name: str, action: Callable[..., None], options: Sequence[click.Option], *, every_space: bool
-) -> click.Group:
-    """A subcommand for sets and graphs, or for every space; each calls `action(space, **options)`."""
-    group = click.Group(name, help=action.__doc__)
-    output = click.Option(
-        ["--equivariant"],
-        type=click.Choice(["nodes", "edges"]),
-        help="Count the equivariant maps to this output.",
-    )
-    for kind in SPACES if every_space else ["sets", "graphs"]:
-        own = [output] if every_space and kind != "group" else []
-        group.add_command(_space_command(kind, action, [*own, *options]))
-    return group
-
-
-def _space_command(
-    kind: str, action: Callable[..., None], options: Sequence[click.Option]
-) -> click.Command:
-    syntax = SPACES[kind]
-
-    def callback(equivariant: str | None = None, **values: Any) -> None:
-        own = {str(option.name): values.pop(str(option.name)) for option in syntax.options}
-        space = syntax.build(**own)
-        action(Equivariant(space, equivariant) if equivariant else space, **values)
-
-    return click.Command(
-        kind,
-        callback=callback,
-        params=[*syntax.options, *options],
-        help=f"{cleandoc(action.__doc__ or '')}\n\n{syntax.summary}",
-        short_help=syntax.summary,
-    )

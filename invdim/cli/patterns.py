@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from invdim import progress
-from invdim.cli.options import flag, format_option, number, plot_option, space_group
+from invdim.cli.options import flag, format_option, number, plot_option
 from invdim.cli.output import save_figure, show
+from invdim.cli.spaces import space_group
 from invdim.enumeration.pattern import Pattern, patterns
 from invdim.errors import LimitError
 from invdim.plots.gallery import check_gallery_size, plot_patterns
@@ -86,7 +87,7 @@ command = space_group(
         flag("--polynomials", "Also write each pattern's polynomial."),
         format_option(),
         plot_option(),
-        flag("--force", "Lift the limit of 10^7 patterns."),
+        flag("--force", "Lift the limits on counting and listing."),
     ],
     every_space=False,
 )

@@ -5,10 +5,11 @@ from typing import Any
 
 import click
 
-from invdim.cli.options import flag, format_option, number, plot_option, space_group
+from invdim.cli.options import flag, format_option, number, plot_option
 from invdim.cli.output import save_figure, show
-from invdim.plots.theory import plot_regimes, plot_risk, plot_tradeoff
-from invdim.rates.attention import attention_table
+from invdim.cli.spaces import space_group
+from invdim.plots.theory import plot_regimes, risk_figure, tradeoff_figure
+from invdim.rates.attention_table import attention_table
 from invdim.rates.bound import Bound
 from invdim.rates.cutoffs import cutoff_steps, samples_for
 from invdim.rates.sources import AlgebraicDecay, ExponentialDecay, Source
@@ -69,6 +70,8 @@ def _print_optimum(
     approximate: bool = False,
     **constants: Any,
 ) -> None:
+    if approximate and error is None:
+        raise click.UsageError("--approximate needs --error.")
     bound = Bound(space, source, **constants)
     sizes = [check_samples("--samples", n) for n in samples]
     if steps is not None:
@@ -90,9 +93,9 @@ def _print_optimum(
         table = sweep_table(bound, sizes)
     show(table, format)
     if len(sizes) == 1:
-        save_figure(plot, lambda: plot_tradeoff(space, source, int(sizes[0]), **constants))
+        save_figure(plot, lambda: tradeoff_figure(bound, sizes[0]))
     else:
-        save_figure(plot, lambda: plot_risk(space, source, map(int, sizes), **constants))
+        save_figure(plot, lambda: risk_figure(bound, sorted(sizes)))
 
 
 def _real(name: str, help: str, metavar: str = "X", **more: Any) -> click.Option:

@@ -4,8 +4,9 @@ from typing import Any
 
 import click
 
-from invdim.cli.options import engine, engine_options, flag, format_option, number, space_group
+from invdim.cli.options import engine, engine_options, flag, format_option, number
 from invdim.cli.output import show, write
+from invdim.cli.spaces import space_group
 from invdim.digits import to_digits
 from invdim.queries import dimensions
 from invdim.spaces import Space

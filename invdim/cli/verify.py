@@ -14,9 +14,9 @@ from invdim.cli.options import (
     format_option,
     number,
     plot_option,
-    space_group,
 )
 from invdim.cli.output import save_figure, show
+from invdim.cli.spaces import space_group
 from invdim.enumeration.pattern import patterns
 from invdim.errors import MissingDependencyError
 from invdim.plots.theory import growth_figure

@@ -47,7 +47,7 @@ def cluster(address: str) -> Iterator[Executor]:
     """A running Dask cluster."""
     if not address.strip():  # Dask would start a cluster of its own
         raise click.UsageError("--scheduler needs an address, such as tcp://127.0.0.1:8786.")
-    distributed = require("distributed", "--scheduler", "'invdim[cluster]'")
+    distributed = require("distributed", "--scheduler", "'dask[distributed]'", "cluster")
     # Dask logs tracebacks for the faults that we report in a line.
     logging.disable(logging.ERROR)
     click.get_current_context().find_root().call_on_close(lambda: logging.disable(logging.NOTSET))
@@ -62,4 +62,4 @@ def cluster(address: str) -> Iterator[Executor]:
         if not client.nthreads():
             tell(f"Waiting for a worker. Start one with: dask worker {address} --nthreads 1")
             client.wait_for_workers(1)
-        yield client.get_executor(pure=False)
+        yield client

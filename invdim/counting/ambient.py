@@ -18,7 +18,7 @@ def count_monomials(real: int, binary: int, degree: int) -> int:
     )
 
 
-def count_bits(characters: Characters, max_degree: int, size: int) -> float:
+def ambient_bits(characters: Characters, max_degree: int, size: int) -> float:
     """An upper bound on the bits of the ambient dimension, up to a degree."""
     real, binary = characters.real.coordinates(size), characters.binary.coordinates(size)
     free = choose_bits(real + binary, max_degree)
@@ -29,7 +29,7 @@ def count_bits(characters: Characters, max_degree: int, size: int) -> float:
 def orbit_bits(characters: Characters, max_degree: int, max_size: int) -> float:
     """About how many bits the counts have: most monomials are moved by every relabelling."""
     sizes = range(0, max_size + 1, max(1, max_size // 200))
-    return max(count_bits(characters, max_degree, n) - lgamma(n + 1) / log(2) for n in sizes)
+    return max(ambient_bits(characters, max_degree, n) - lgamma(n + 1) / log(2) for n in sizes)
 
 
 def choose_bits(a: int, b: int) -> float:

@@ -63,7 +63,7 @@ class Chain:
 
     @property
     def generators(self) -> list[Permutations]:
-        """None for the trivial group."""
+        """The trivial group has an empty list."""
         return self.levels[0].generators if self.levels else []
 
     def elements(self) -> Permutations:

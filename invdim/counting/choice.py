@@ -5,7 +5,7 @@ from itertools import accumulate
 from operator import add
 
 from invdim.counting import connected, cycle_types, elimination, modular, rotations, sets
-from invdim.counting.ambient import count_bits
+from invdim.counting.ambient import ambient_bits
 from invdim.counting.plans import Counts, Plan, Runner, bounded, product_seconds, series_bytes
 from invdim.limits import MAX_MEMORY, within_limits
 from invdim.spaces import GroupAction, Space
@@ -47,7 +47,7 @@ def plan_connected(space: Space, max_degree: int, sizes: Sequence[int]) -> Plan:
     largest = max(sizes)
     sampled = range(largest, -1, -1 - largest // 1000)  # keeps a refusal quick
     every = plan_counts(space, max_degree, sampled)
-    bits = count_bits(space._characters(), max_degree, largest)
+    bits = ambient_bits(space._characters(), max_degree, largest)
     transform = bounded(largest) ** 2 / 2 * product_seconds(bounded(max_degree + 1), bits)
 
     def compute(runner: Runner) -> Counts:
@@ -99,7 +99,7 @@ def _plan_elimination(characters: Characters, max_degree: int, sizes: Sequence[i
     )
     plain = Plan(
         "elimination with big integers",
-        growth * 2.5e-7 * work * max(1.0, work / 1e6) ** 0.25,
+        growth * 4e-7 * work * max(1.0, work / 1e6) ** 0.25,
         growth * 400 * peak,
         collect(
             lambda _: elimination.eliminate(characters, max_degree, by_nodes=sizes is not None)

@@ -8,9 +8,10 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from math import exp, factorial, lcm, pi, prod, sqrt
 
-from invdim.counting.ambient import count_bits
+from invdim.counting.ambient import ambient_bits
 from invdim.counting.arithmetic import divide_exactly, divisors
 from invdim.counting.plans import (
+    Cost,
     Counts,
     Job,
     Piece,
@@ -97,7 +98,7 @@ def _shard_sums(
 def _cost(characters: Characters, max_degree: int, size: int) -> tuple[float, float]:
     n = min(bounded(size), 1e4)
     partitions = 1 + exp(pi * sqrt(2 * n / 3)) / (7 * n + 20)
-    length, bits = bounded(max_degree + 1), count_bits(characters, max_degree, size)
+    length, bits = bounded(max_degree + 1), ambient_bits(characters, max_degree, size)
     n_terms = len(characters.real.terms) + len(characters.binary.terms)
     each = 1e-6 * (10 + min(n, length) * (1 + n_terms / 10)) + 0.6 * product_seconds(length, bits)
     seconds = partitions * each + 1e-6 * length * min(n * n, partitions)
@@ -114,7 +115,7 @@ def plan(characters: Characters, max_degree: int, sizes: Sequence[int]) -> Plan:
         for size, (seconds, _) in costs.items():
             name = f"cycle types; {characters}; degree {max_degree}; size {size}"
             work, pieces = partial(_shard_sums, characters, max_degree, size), shards(size)
-            job = Job(name, work, pieces, max_degree + 1, seconds / len(pieces))
+            job = Job(name, work, pieces, max_degree + 1, Cost(seconds / len(pieces)))
             chosen = runner if size >= _SHARED_FROM else Runner()
             found[size] = chosen.checked(job, partial(_average, factorial(size)))
         return found

@@ -25,7 +25,7 @@ from invdim.spaces import GroupAction
 _JORDAN_TRIES = 300
 
 
-class Factor(NamedTuple):
+class SeriesFactor(NamedTuple):
     """A factor of the series: the sum of numerator / denominator over `terms`, over `divisor`."""
 
     terms: Callable[[], dict[Denominator, Any]]
@@ -54,7 +54,7 @@ def plan(space: GroupAction, max_degree: int) -> Plan:
 
 
 @lru_cache(maxsize=4)
-def factors(space: GroupAction) -> list[Factor]:
+def factors(space: GroupAction) -> list[SeriesFactor]:
     """The factors of a group's series. Their terms are found on first use."""
     if space._has_matrices():
         from invdim.counting.matrix_groups import MatrixGroup
@@ -64,7 +64,7 @@ def factors(space: GroupAction) -> list[Factor]:
     blocks = _independent_blocks(np.array(space.generators))
     n_fixed = len(space.generators[0]) - sum(block.shape[1] for block in blocks)
     return [
-        Factor(lambda: {((1, n_fixed),): 1}, 1, 0, 1),
+        SeriesFactor(lambda: {((1, n_fixed),): 1}, 1, 0, 1),
         *(_giant(block) or _walked(block.tolist(), _cycle_types, _fraction) for block in blocks),
     ]
 
@@ -83,7 +83,7 @@ def _independent_blocks(generators: Any) -> list[Any]:
     return blocks
 
 
-def _giant(generators: Any) -> Factor | None:
+def _giant(generators: Any) -> SeriesFactor | None:
     """Jordan: a transitive group with a cycle of prime length in (n/2, n - 2) holds all of A_n."""
     n = generators.shape[1]
     if n < 8 or orbit_labels(generators).any():
@@ -97,7 +97,7 @@ def _giant(generators: Any) -> Factor | None:
     def terms() -> dict[Denominator, Any]:
         return {denominator: 1 if has_odd else 1 + fmpz_poly([1]).left_shift(comb(n, 2))}
 
-    return Factor(terms, 1, 0, n)
+    return SeriesFactor(terms, 1, 0, n)
 
 
 def _walked(
@@ -105,7 +105,7 @@ def _walked(
     classify: Callable[[Permutations], Sequence[Hashable]],
     fraction: Callable[[Any], tuple[Any, Denominator]],
     multiple: int = 1,
-) -> Factor:
+) -> SeriesFactor:
     """`fraction` gives `multiple` times the share of one element, from its class."""
     chain = chain_of(generators)
     walk = CosetWalk(chain)
@@ -120,7 +120,7 @@ def _walked(
 
     leaves, elements = walk.estimate()
     seconds = 2e-4 * leaves + elements * (3e-6 + 5e-8 * len(generators[0]))
-    return Factor(terms, chain.order * multiple, seconds, 2 * elements**0.5)
+    return SeriesFactor(terms, chain.order * multiple, seconds, 2 * elements**0.5)
 
 
 def _cycle_types(elements: Permutations) -> list[bytes]:

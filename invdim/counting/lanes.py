@@ -41,6 +41,7 @@ class LanePolynomial:
 
     def __init__(self, primes: list[int], monomial: Mapping[int, int]) -> None:
         self._primes = np.array(primes, dtype=np.int64)[:, None, None]
+        self._moduli = self._primes.astype(float)
         self._fields = {name: _Field(i, 0, -1) for i, name in enumerate(monomial)}
         self._words = [np.array([power], dtype=np.int64) for power in monomial.values()]
         # The last column is a zero, which stands in for the monomials that a line lacks.
@@ -128,8 +129,7 @@ class LanePolynomial:
         ends = [word + positions * move for word, move in zip(self._words, moves, strict=True)]
         ends, lengths, sources = _group_into_lines(ends, positions)
 
-        half = self._primes // 2
-        matrix = ((matrices(longest) + half) % self._primes - half).astype(np.float64)
+        matrix = _balanced(matrices(longest).astype(float), self._moduli)
         size = len(lengths) if merge else len(sources)
         words = [np.empty(size, dtype=np.int64) for _ in ends]
         values = self._spare_values(size)
@@ -161,13 +161,17 @@ class LanePolynomial:
         for first in range(0, len(matrix), stride):
             lanes = slice(first, first + stride)
             lines = self._values[lanes].take(block, axis=1, mode="clip").astype(float)
-            product = matrix[lanes] @ lines
-            primes = self._primes[lanes].astype(float)
-            excess = product * (1 / primes)
-            np.rint(excess, out=excess)
-            excess *= primes
-            product -= excess
+            product = _balanced(matrix[lanes] @ lines, self._moduli[lanes])
             target[lanes] = product.reshape(len(product), -1)
+
+
+def _balanced(numbers: NDArray[np.float64], moduli: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Reduce whole numbers to about [-p/2, p/2], in place."""
+    excess = numbers * (1 / moduli)
+    np.rint(excess, out=excess)
+    excess *= moduli
+    numbers -= excess
+    return numbers
 
 
 def _group_into_lines(
@@ -176,14 +180,14 @@ def _group_into_lines(
     """Return the lines by ascending length: their ends, their lengths, and their monomials."""
     count = len(positions)
     order, keys = _sort(_one_word(ends))
-    starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
+    starts = np.concatenate([[True], keys[1:] != keys[:-1]]).nonzero()[0]
     sorted_positions = positions.astype(np.uint16)[order]
     lengths = np.maximum.reduceat(sorted_positions, starts) + np.uint16(1)
     by_length = np.argsort(lengths, kind="stable")
     sorted_lengths = lengths[by_length].astype(np.int64)
     offsets = np.empty(len(starts), dtype=np.int64)
     offsets[by_length] = np.cumsum(sorted_lengths) - sorted_lengths
-    places = np.repeat(offsets, np.diff(starts, append=count))
+    places = np.repeat(offsets, np.concatenate([starts[1:], [count]]) - starts)
     places += sorted_positions
     sources = np.full(int(sorted_lengths.sum()), count, dtype=np.int64)
     sources[places] = order
@@ -217,7 +221,7 @@ def _sort(keys: Integers) -> tuple[Integers, Integers]:
 
 def _blocks(lengths: Integers) -> Iterator[tuple[slice, int]]:
     """Cut the lines into runs of one length that fit the cache."""
-    borders = [0, *(np.flatnonzero(np.diff(lengths)) + 1).tolist(), len(lengths)]
+    borders = [0, *(np.flatnonzero(lengths[1:] != lengths[:-1]) + 1).tolist(), len(lengths)]
     for first, stop in pairwise(borders):
         length = int(lengths[first])
         stride = max(1, _BLOCK // length)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from flint import fmpz
 
 from invdim.counting.ambient import orbit_bits
-from invdim.counting.plans import LEAST_BATCH, Batch, Job, Rows, Runner
+from invdim.counting.plans import LEAST_BATCH, Batch, Cost, Job, Rows, Runner
 from invdim.counting.stages import longest_line, stages
 from invdim.errors import VerificationError
 from invdim.limits import MAX_MEMORY
@@ -35,16 +35,13 @@ class Split(NamedTuple):
     n_primes: int
     n_values: int
     """The values of F_1 to try for each prime, or 0 to keep it a variable."""
-    batch: int
-    shared_seconds: float
-    piece_seconds: float
+    cost: Cost
     memory: float
 
     @property
     def seconds(self) -> float:
         """On one core."""
-        n_pieces = self.n_primes * (self.n_values or 1)
-        return ceil(n_pieces / self.batch) * self.shared_seconds + n_pieces * self.piece_seconds
+        return self.cost.seconds(self.n_primes * (self.n_values or 1))
 
 
 def state_size(
@@ -80,9 +77,11 @@ def splits(characters: Characters, max_degree: int, max_nodes: int | None) -> li
         return Split(
             n_primes,
             n_values,
-            batch,
-            _SHARED_SECONDS * work / shrink + 8e-4 * len(plan),
-            _LANE_SECONDS * work / shrink + 1e-4 * len(plan),
+            Cost(
+                _LANE_SECONDS * work / shrink + 1e-4 * len(plan),
+                batch,
+                _SHARED_SECONDS * work / shrink + 8e-4 * len(plan),
+            ),
             _BASE_BYTES + (_SHARED_BYTES + _LANE_BYTES * batch) * peak / shrink,
         )
 
@@ -115,16 +114,14 @@ def eliminate(
 
 
 def _job(characters: Characters, max_degree: int, max_nodes: int | None, split: Split) -> Job:
-    n_primes, n_values, batch, shared_seconds, piece_seconds, _ = split
+    n_primes, n_values, cost, _ = split
     primes = islice(_primes_below(_modulus_bound(characters, max_degree, n_values)), n_primes)
     return Job(
         f"elimination; {characters}; degree {max_degree}; nodes {max_nodes}; values {n_values}",
         partial(_residues, characters, max_degree, max_nodes, n_values),
         list(product(primes, range(n_values)) if n_values else product(primes)),
         ((max_nodes or 0) + 1) * (max_degree + 1),
-        piece_seconds,
-        batch,
-        shared_seconds,
+        cost,
     )
 
 

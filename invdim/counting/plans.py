@@ -17,16 +17,9 @@ LEAST_BATCH = 8
 """A smaller batch mostly repeats the work that its pieces share."""
 
 
-class Job(NamedTuple):
-    """Independent pieces, each of which gives a list of integers."""
+class Cost(NamedTuple):
+    """What the pieces of a job take, alone and in batches."""
 
-    name: str
-    """Identifies a stored piece, together with the piece itself. A new meaning needs a new name."""
-    compute: Callable[[Batch], Rows]
-    """It can be pickled."""
-    pieces: Sequence[Piece]
-    length: int
-    """Of each list."""
     piece_seconds: float
     batch: int = 1
     """The most pieces that fit the memory of one call."""
@@ -37,6 +30,19 @@ class Job(NamedTuple):
         return -(-n_pieces // self.batch) * self.shared_seconds + n_pieces * self.piece_seconds
 
 
+class Job(NamedTuple):
+    """Independent pieces, each of which gives a list of integers."""
+
+    name: str
+    """Identifies a stored piece, together with the piece itself. A new meaning needs a new name."""
+    compute: Callable[[Batch], Rows]
+    """It can be pickled."""
+    pieces: Sequence[Piece]
+    length: int
+    """Of each list."""
+    cost: Cost
+
+
 class Runner:
     """Runs jobs in this process. A subclass adds other processes and stored pieces."""
 
@@ -44,11 +50,11 @@ class Runner:
 
     def seconds_left(self, job: Job) -> float:
         """The estimated time until the job is done."""
-        return job.seconds(len(job.pieces))
+        return job.cost.seconds(len(job.pieces))
 
     def run(self, job: Job) -> Rows:
         """The result of each piece, in order."""
-        batches = in_batches(job.pieces, job.batch)
+        batches = in_batches(job.pieces, job.cost.batch)
         return [row for _, rows in self.in_this_process(job, batches, 0) for row in rows]
 
     def checked(self, job: Job, combine: Callable[[Rows], list[int]]) -> list[int]:

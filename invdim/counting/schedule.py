@@ -3,7 +3,7 @@
 For a large random permutation, F_m = sum of Y_j over the divisors j of m, with independent
 Y_j = j Poisson(1/j). The series of counts is the expectation of a product of exponentials in the
 F's. Once every multiple of m is gone, F_m = Y_m + (a signed sum of F_j, j | m), and nothing else
-depends on Y_m. See the page on the mathematics.
+depends on Y_m. See docs/mathematics.md.
 """
 
 from collections import defaultdict

@@ -23,6 +23,7 @@ from invdim.spaces.characters import ONE, Characters
 _SPARE_DEGREE, _SPARE_MARKER, _NODES, _ASIDE = 0, -1, -2, -3
 _SWEEPS_TO_SET_ASIDE = 2
 """About what setting monomials aside costs, in sweeps over all of them."""
+_SMALL_STATE = 1000
 
 
 def residues(
@@ -95,7 +96,8 @@ class _Run:
         for power in {term.power for term in terms}:
             touched |= state.exponents(_SPARE_DEGREE if power else _SPARE_MARKER) >= (power or 1)
         saved = (1 - touched.mean()) * (len(terms) + 2 * len(lower))
-        with state.only(touched, _ASIDE) if saved > _SWEEPS_TO_SET_ASIDE else nullcontext():
+        pays = saved > _SWEEPS_TO_SET_ASIDE and len(state) > _SMALL_STATE
+        with state.only(touched, _ASIDE) if pays else nullcontext():
             self._step(stage)
 
     def _interpolate(self) -> None:
@@ -172,7 +174,8 @@ class _Run:
         """The matrix that takes i steps with the weight sequence[i] / i!."""
         index = np.arange(sequence.shape[1])
         weights = sequence * self._inverse_factorials[:, index] % self._moduli
-        return np.triu(weights[:, index - index[:, None]])
+        # Negative numbers of steps land in the zeros.
+        return np.hstack([weights, np.zeros_like(weights)]).take(index - index[:, None], axis=1)
 
     def _binomial(self, sequence: Integers) -> Integers:
         """The matrix that takes i steps from position n with the weight sequence[i] C(n, i)."""

@@ -24,8 +24,14 @@ class InvariantMoments(SpaceEstimator):
     """The moments of an exchangeable distribution, one for each pattern.
 
     A moment is the expectation of a pattern's monomial. Its estimate is the mean density over the
-    samples that are large enough for the pattern. The arguments and `X` are as in
-    `InvariantFeatures`.
+    samples that are large enough for the pattern. `X` is as in `InvariantFeatures`.
+
+    Parameters
+    ----------
+    space : Sets or Graphs
+    max_degree : int
+    edge_attribute, node_attribute : str
+        Where networkx graphs hold their numbers.
 
     Attributes
     ----------

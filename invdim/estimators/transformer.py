@@ -11,7 +11,7 @@ from invdim.enumeration.pattern import Pattern, convention_of
 from invdim.errors import InvalidTypeError, InvalidValueError
 from invdim.estimators.base import SpaceEstimator
 from invdim.features.batch import Array, Batch, coordinates
-from invdim.features.choice import BASES, check_affordable, patterns_up_to
+from invdim.features.choice import BASES, check_affordable, check_chosen, patterns_up_to
 from invdim.features.evaluation import Evaluation
 from invdim.features.samples import Samples
 from invdim.limits import refuse_if_costly
@@ -108,6 +108,7 @@ class InvariantFeatures(TransformerMixin, SpaceEstimator):  # type: ignore[misc]
             raise InvalidValueError(
                 f"patterns must hold patterns of {self.space}, of degree 1 or more."
             )
+        check_chosen(listed, self.basis)
         return listed
 
     def fit(self, X: Any, y: Any = None, node_weights: Any = None) -> Self:

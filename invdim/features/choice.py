@@ -1,31 +1,59 @@
 """Lists the patterns of a basis, if it is affordable, and picks the way to evaluate them."""
 
+from collections.abc import Sequence
 from functools import lru_cache
+
+from flint import fmpz
 
 from invdim.digits import to_digits
 from invdim.enumeration.pattern import Pattern, convention_of, patterns
-from invdim.errors import InvalidValueError, LimitError
+from invdim.errors import LimitError
 from invdim.features.basis import Basis
 from invdim.features.graph_bases import HermiteBasis, HomomorphismBasis, MonomialBasis
 from invdim.features.set_basis import SetBasis
 from invdim.limits import refuse_if_costly
 from invdim.queries import dimensions
 from invdim.spaces import Space
+from invdim.spaces.base import check_has_features
 
 BASES = {"monomial": MonomialBasis, "hermite": HermiteBasis, "homomorphism": HomomorphismBasis}
 MAX_DEGREE = 170
 """Past it, a factorial is no float."""
+_LAST_COUNTED = 50
+"""Graphs have far too many features well before it, and counting further is slow."""
 
 
 def count_features(space: Space, max_degree: int, connected: bool = False) -> int:
     """The number of patterns of degrees 1 to `max_degree`."""
-    if not space._has_features():
-        raise InvalidValueError(
-            f"{space} has no coordinates, and so no features. Give it an attribute."
-        )
-    if max_degree > MAX_DEGREE:
-        raise LimitError(f"Features go up to degree {MAX_DEGREE}. Lower max_degree.")
-    return sum(dimensions(space, max_degree, connected=connected)[1:])
+    _check_degree(max_degree)
+    counted = min(max_degree, _LAST_COUNTED) if convention_of(space).edge_dim else max_degree
+    count = sum(dimensions(check_has_features(space), counted, connected=connected)[1:])
+    if counted < max_degree:
+        raise LimitError(f"This basis has more than {to_digits(count)} features. Lower max_degree.")
+    return count
+
+
+def _check_degree(degree: int) -> None:
+    if degree > MAX_DEGREE:
+        raise LimitError(f"Features go up to degree {MAX_DEGREE}. Choose a lower degree.")
+
+
+def check_chosen(listed: Sequence[Pattern], kind: str) -> None:
+    """Refuse single patterns that take too long to plan."""
+    _check_degree(max(pattern.degree for pattern in listed))
+    if kind == "homomorphism" or not convention_of(listed[0].space).edge_dim:
+        return
+    # One-to-one sums run over the partitions of each piece's nodes, and over the overlaps of
+    # pieces, which the patterns largely share.
+    sizes = [[min(piece.n_nodes, 100) for piece in pattern._pieces] for pattern in listed]
+    partitions = sum(float(fmpz.bell_number(max(own) - 1)) for own in sizes)
+    overlaps = max(5.0 ** (sum(own) - len(own)) if own[1:] else 0 for own in sizes)
+    refuse_if_costly(
+        "Planning these patterns",
+        1.5e-4 * (partitions + overlaps),
+        4e3 * len(listed),
+        'Choose patterns with fewer nodes, or basis="homomorphism".',
+    )
 
 
 def check_affordable(

@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Iterable
-from math import log, log10
+from math import log
 from typing import TYPE_CHECKING, Any
 
 import mpmath
@@ -16,25 +16,37 @@ from invdim.rates.cutoffs import cutoff_for
 from invdim.rates.sources import Number, Source, to_mpf
 from invdim.rates.sweep import sweep_table
 from invdim.rationals import check_samples, written
+from invdim.report.cells import plain
 from invdim.report.figures import BLUE, GREEN, GREY, ORANGE, RED, new_figure, power_ticks
 from invdim.report.table import Table
 from invdim.spaces import Space
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     from matplotlib.figure import Figure
 
 
-def plot_growth(space: Space, degrees: Iterable[int]) -> "Figure":
+def plot_growth(
+    space: Space,
+    degrees: Iterable[int],
+    *,
+    cache: bool = True,
+    force: bool = False,
+    executor: "Executor | None" = None,
+) -> "Figure":
     """The exact counts against the paper's law and the close estimate.
 
-    Like all plots, this needs the extra ``plot`` and returns a Matplotlib figure.
+    Like all plots, this needs the extra ``plot`` and returns a Matplotlib figure. The options are
+    those of `dimensions`.
 
     Examples
     --------
     >>> from invdim import Graphs, plot_growth
     >>> figure = plot_growth(Graphs(), range(1, 61))
     """
-    return growth_figure(space, compare_asymptotics(space, degrees))
+    comparison = compare_asymptotics(space, degrees, cache=cache, force=force, executor=executor)
+    return growth_figure(space, comparison)
 
 
 def growth_figure(space: Space, comparison: Table) -> "Figure":
@@ -68,15 +80,30 @@ def growth_figure(space: Space, comparison: Table) -> "Figure":
     return _finish(figure, space._words())
 
 
-def plot_tradeoff(space: Space, source: Source, n_samples: Number, **options: Any) -> "Figure":
-    """Bias, variance and risk against the degree. `options` are those of `optimal_cutoff`.
+def plot_tradeoff(
+    space: Space,
+    source: Source,
+    n_samples: Number,
+    *,
+    sigma: Number = 1,
+    alpha: Number = 1,
+    delta: Number = 0.05,
+    constant: Number = 1,
+    size: int | None = None,
+) -> "Figure":
+    """Bias, variance and risk against the degree. The options are those of `optimal_cutoff`.
 
     Examples
     --------
     >>> from invdim import ExponentialDecay, Sets, plot_tradeoff
     >>> figure = plot_tradeoff(Sets(2), ExponentialDecay(1, 1), 10**6)
     """
-    bound, n = Bound(space, source, **options), check_samples("n_samples", n_samples)
+    bound = Bound(space, source, sigma, alpha, delta, constant, size)
+    return tradeoff_figure(bound, check_samples("n_samples", n_samples))
+
+
+def tradeoff_figure(bound: Bound, n: Any) -> "Figure":
+    """`plot_tradeoff`, for an int or an mpf n."""
     best = cutoff_for(bound, n)
     last = max(3 * best.degree // 2 + 1, best.degree + 3)
     last = min(last, bound.max_degree or last)
@@ -85,7 +112,7 @@ def plot_tradeoff(space: Space, source: Source, n_samples: Number, **options: An
     degrees = sorted({best.degree, last, *range(1, last, max(1, last // 200))})
     with mpmath.workprec(bound.spare_bits):
         biases, variances = (
-            [source._bias(k) for k in degrees],
+            [bound.source._bias(k) for k in degrees],
             [bound.load(k) / to_mpf(n) for k in degrees],
         )
         risks = _decimal_logs(map(mpmath.fadd, biases, variances))
@@ -99,22 +126,32 @@ def plot_tradeoff(space: Space, source: Source, n_samples: Number, **options: An
     axes.set(xlabel="degree $k$", ylabel="bound on the squared error", ylim=(floor - 0.3, None))
     axes.xaxis.get_major_locator().set_params(integer=True)
     power_ticks(axes.yaxis)
-    return _finish(figure, f"{_setting(bound)}, n = {written(n)}")
+    return _finish(
+        figure, f"{_setting(bound)}, n = {written(n) if isinstance(n, int) else plain(n)}"
+    )
 
 
 def plot_risk(
-    space: Space, source: Source, sample_sizes: Iterable[Number], **options: Any
+    space: Space,
+    source: Source,
+    sample_sizes: Iterable[Number],
+    *,
+    sigma: Number = 1,
+    alpha: Number = 1,
+    delta: Number = 0.05,
+    constant: Number = 1,
+    size: int | None = None,
 ) -> "Figure":
     """The least risk and its degree against n, beside the regime's laws.
 
-    `options` are those of `optimal_cutoff`.
+    The options are those of `optimal_cutoff`.
 
     Examples
     --------
     >>> from invdim import AlgebraicDecay, Graphs, plot_risk
     >>> figure = plot_risk(Graphs(), AlgebraicDecay(2), [10**e for e in range(2, 20)])
     """
-    bound = Bound(space, source, **options)
+    bound = Bound(space, source, sigma, alpha, delta, constant, size)
     listed = (
         sample_sizes
         if isinstance(sample_sizes, Iterable) and not isinstance(sample_sizes, str)
@@ -123,7 +160,12 @@ def plot_risk(
     sizes = sorted(check_samples("each of sample_sizes", n) for n in listed)
     if not sizes:
         raise InvalidValueError("sample_sizes must list some numbers, such as [100, 1000].")
-    table, logs = sweep_table(bound, sizes), [log10(n) for n in sizes]
+    return risk_figure(bound, sizes)
+
+
+def risk_figure(bound: Bound, sizes: list[Any]) -> "Figure":
+    """`plot_risk`, for ascending ints or mpfs."""
+    table, logs = sweep_table(bound, sizes, solved=True), _decimal_logs(map(to_mpf, sizes))
     figure, (risks, degrees) = new_figure(2)
     style = ".-" if len(sizes) < 40 else "-"
     risks.plot(logs, _decimal_logs(table["risk"]), style, color=BLUE, label="least bound")

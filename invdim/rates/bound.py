@@ -1,6 +1,8 @@
-"""The bound of Theorems 4 and 5, and the search for the degree that minimises it."""
+"""The bound on the risk, and the search for the degree that minimises it.
 
-from collections.abc import Callable
+It is that of Theorems 4 and 5 of *Dimension-Free Scaling Laws for Invariant Score Matching*.
+"""
+
 from fractions import Fraction
 from functools import cached_property
 from math import exp, log
@@ -9,11 +11,13 @@ from typing import Any, NamedTuple
 import mpmath
 import numpy as np
 
-from invdim.asymptotics.growth import MAX_DEGREE, check_has_features, has_growth_law
+from invdim.asymptotics.growth import MAX_DEGREE, has_growth_law
+from invdim.asymptotics.search import last_true, peak
 from invdim.errors import InvalidValueError, LimitError
 from invdim.rates.model_sizes import estimated_log_size, exact_degree, exact_sizes, horizons
 from invdim.rates.sources import check_source, to_mpf
 from invdim.rationals import check_positive, check_real, log_of, written
+from invdim.spaces.base import check_has_features
 from invdim.validation import shown
 
 GUARD_BITS = 128
@@ -86,7 +90,7 @@ class Bound:
         if degree > self.exact_degree:
             self._require_estimates()
             return mpmath.exp(estimated_log_size(self.space, degree, cumulative=True))
-        horizon = next(h for h in horizons(self.space, self.exact_degree) if h >= degree)
+        horizon = next(h for h in horizons(self.space) if h >= degree)
         return exact_sizes(self.space, horizon).sizes[degree]
 
     def load(self, degree: int) -> mpmath.mpf:
@@ -99,7 +103,7 @@ class Bound:
         with mpmath.workprec(64):
             log_price = log_of(self._per_feature) - float(mpmath.log(to_mpf(n)))
         last = min(self.exact_degree, self.max_degree or self.exact_degree)
-        for horizon in horizons(self.space, self.exact_degree):
+        for horizon in horizons(self.space):
             top = min(horizon, last)
             # The share of delta is the same at every degree, so it is left out of the comparison.
             variances = log_price + exact_sizes(self.space, horizon).logs[1 : top + 1]
@@ -138,11 +142,11 @@ class Bound:
 
         first, last = self.exact_degree + 1, self.max_degree or MAX_DEGREE + 1
         steepest = exp(min(self.source._log_steepest_degree(), log(MAX_DEGREE / 2)))
-        start = _peak(profit, first, min(last, max(first, int(steepest) + 2)))
+        start = peak(profit, first, min(last, max(first, int(steepest) + 2)))
         margin = profit(start)
         if margin <= 0:
             return Optimum(degree, degree < self.exact_degree or margin < -_CLEAR_MARGIN)
-        further = _last_true(lambda k: profit(k) > 0, start, last)
+        further = last_true(lambda k: profit(k) > 0, start, last)
         if start > first or degree < self.exact_degree:
             further = self._best_of([degree, further], n)
         return Optimum(further, further == degree)
@@ -151,28 +155,5 @@ class Bound:
         if not has_growth_law(self.space):
             raise LimitError(
                 f"The answer depends on counts past degree {self.exact_degree}, and no estimate of "
-                f"them is known for {self.space}. Try fewer samples, a larger error, or a size."
+                f"them is known for {self.space}. Try fewer samples or a larger error."
             )
-
-
-def _peak(function: Callable[[int], Any], low: int, high: int) -> int:
-    """Where a function that rises and then falls is largest."""
-    while high - low > 2:
-        left, right = low + (high - low) // 3, high - (high - low) // 3
-        low, high = (left, high) if function(left) < function(right) else (low, right)
-    return max(range(low, high + 1), key=function) if high > low else low
-
-
-def _last_true(holds: Callable[[int], bool], low: int, last: int) -> int:
-    """The end of the run, from `low` up to at most `last`, on which a condition holds."""
-    high = low
-    while high == low:
-        if low == last:
-            return last
-        high = min(2 * low, last)
-        if holds(high):
-            low = high
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (middle, high) if holds(middle) else (low, middle)
-    return low

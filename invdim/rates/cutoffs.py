@@ -12,7 +12,7 @@ from invdim.errors import InvalidValueError, LimitError
 from invdim.rates.bound import Bound
 from invdim.rates.sources import Number, Source, to_mpf
 from invdim.rationals import check_positive, check_samples, written
-from invdim.report.cells import plain
+from invdim.report.cells import plain, result_repr
 from invdim.report.table import Column, Table
 from invdim.spaces import Space
 from invdim.validation import check_flag, check_integer
@@ -47,9 +47,7 @@ class Cutoff:
     exact: bool
 
     def __repr__(self) -> str:
-        shown: dict[str, Any] = {name: plain(value) or None for name, value in vars(self).items()}
-        shown["exact"] = self.exact
-        return f"Cutoff({', '.join(f'{name}={text}' for name, text in shown.items())})"
+        return result_repr(self)
 
 
 def optimal_cutoff(
@@ -102,10 +100,11 @@ def optimal_cutoff(
     return cutoff_for(bound, check_samples("n_samples", n_samples))
 
 
-def cutoff_for(bound: Bound, n: int) -> Cutoff:
-    """`optimal_cutoff`, after the checks."""
+def cutoff_for(bound: Bound, n: Any) -> Cutoff:
+    """`optimal_cutoff` after the checks, for an int or an mpf n."""
     degree, exact = bound.minimise(n)
-    with mpmath.workprec(bound.spare_bits + (min(2 * n.bit_length(), _MAX_BITS) if exact else 0)):
+    bits = min(2 * int(mpmath.mag(to_mpf(n))), _MAX_BITS) if exact else 0
+    with mpmath.workprec(bound.spare_bits + bits):
         bias, variance = bound.source._bias(degree), bound.load(degree) / to_mpf(n)
         n_features = bound.n_features(degree)
         return Cutoff(

@@ -34,9 +34,10 @@ def exact_degree(space: Space) -> int:
     return max(_EXACT_BY_ARITY.get(arity, max(2, 60 // arity)), shipped_degree(space._key()))
 
 
-def horizons(space: Space, last: int) -> list[int]:
-    """Growing degrees up to `last`, so that a search computes no more counts than it needs."""
-    found = [max(shipped_degree(space._key()), exact_degree(space) // 8, 1)]
+def horizons(space: Space) -> list[int]:
+    """Growing degrees up to the last exact one, so that a search computes no more counts than it needs."""
+    last = exact_degree(space)
+    found = [max(shipped_degree(space._key()), last // 8, 1)]
     while found[-1] < last:
         found.append(2 * found[-1])
     return [*found[:-1], last]

@@ -1,4 +1,4 @@
-"""The eight scaling regimes of the first paper's Table 1, with their constants worked out."""
+"""Table 1 of *Dimension-Free Scaling Laws for Invariant Score Matching*, with its constants."""
 
 from dataclasses import dataclass
 from fractions import Fraction

@@ -19,7 +19,7 @@ _LAW_FROM = 16
 
 def sweep_table(bound: Bound, sample_sizes: Iterable[Any], *, solved: bool = False) -> Table:
     """One row for each n. If the n were `solved` for, they are results and keep every digit."""
-    cutoffs = [(n, cutoff_for(bound, int(n))) for n in sample_sizes]
+    cutoffs = [(n, cutoff_for(bound, n)) for n in sample_sizes]
     all_exact = all(cutoff.exact for _, cutoff in cutoffs)
     counted: Kind = "exact" if all_exact else "numerical"
     columns = [

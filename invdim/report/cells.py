@@ -51,3 +51,12 @@ def plain(value: Any) -> str:
     from mpmath import nstr
 
     return str(nstr(value, SIGNIFICANT_DIGITS, min_fixed=-5, max_fixed=SIGNIFICANT_DIGITS - 1))
+
+
+def result_repr(result: Any) -> str:
+    """The repr of a dataclass of results, without the hundreds of digits that an mpf may hold."""
+    fields = (
+        f"{name}={plain(value) if is_number(value) else value}"
+        for name, value in vars(result).items()
+    )
+    return f"{type(result).__name__}({', '.join(fields)})"

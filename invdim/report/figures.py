@@ -1,6 +1,7 @@
 """The look that all figures share. They are plain Matplotlib figures, made without pyplot."""
 
 import io
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,26 +12,15 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
-BLUE, ORANGE, GREEN, RED, PURPLE, SKY, YELLOW = COLOURS = (
-    "#0072B2",
-    "#E69F00",
-    "#009E73",
-    "#D55E00",
-    "#CC79A7",
-    "#56B4E9",
-    "#F0E442",
-)
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#F0E442")
+BLUE, ORANGE, GREEN, RED = COLOURS[:4]
 GREY = "#555555"
 FILE_TYPES = (".png", ".svg", ".pdf")
 
 
 def require_matplotlib() -> Any:
     """The module of figures, or an error with the install command."""
-    return require(
-        "matplotlib.figure",
-        "Plotting",
-        '".[plot]" in a clone of invdim, or: pip install matplotlib',
-    )
+    return require("matplotlib.figure", "Plotting", "matplotlib", "plot")
 
 
 def new_figure(
@@ -46,14 +36,15 @@ def new_figure(
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(color="0.92", linewidth=0.6)
         axes.set_axisbelow(True)
-
-    def png() -> bytes:
-        buffer = io.BytesIO()
-        figure.savefig(buffer, format="png", dpi=110)
-        return buffer.getvalue()
-
-    figure._repr_png_ = png  # Jupyter shows a figure by itself only once pyplot is loaded
+    # Jupyter shows a figure by itself only once pyplot is loaded.
+    figure._repr_png_ = partial(_png, figure)
     return figure, panels
+
+
+def _png(figure: "Figure") -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=110)
+    return buffer.getvalue()
 
 
 def power_ticks(axis: Any) -> None:
@@ -62,7 +53,11 @@ def power_ticks(axis: Any) -> None:
 
     low, high = axis.get_view_interval()
     axis.set_major_locator(MaxNLocator(7, integer=abs(high - low) > 2, steps=[1, 2, 5, 10]))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"$10^{{{value + 0.0:g}}}$"))
+    axis.set_major_formatter(FuncFormatter(_power_of_ten))
+
+
+def _power_of_ten(exponent: float, _place: int) -> str:
+    return f"$10^{{{exponent + 0.0:g}}}$"
 
 
 def check_figure_path(path: Path) -> Path:

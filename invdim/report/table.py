@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 from invdim.report.formats import lines
-from invdim.validation import check_choice
+from invdim.validation import check_choice, check_integer
 
 Kind = Literal["label", "exact", "numerical", "asymptotic"]
 
@@ -79,7 +79,11 @@ class Table:
         width : int, optional
             For ``"text"``: columns that do not fit move to a further block. No number is cut.
         """
+        width = None if width is None else check_integer("width", width, minimum=1)
         return "\n".join(lines(self, format, width))
+
+    def __eq__(self, other: object) -> bool:
+        return vars(self) == vars(other) if isinstance(other, Table) else NotImplemented
 
     def __repr__(self) -> str:
         return self.render()

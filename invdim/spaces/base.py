@@ -3,7 +3,7 @@
 from dataclasses import fields
 from typing import Any, ClassVar, NamedTuple
 
-from invdim.errors import InvalidTypeError
+from invdim.errors import InvalidTypeError, InvalidValueError
 from invdim.spaces.characters import ZERO, Character, Characters
 from invdim.validation import check_flag, check_integer, shown
 
@@ -84,6 +84,15 @@ def check_space(space: Any) -> Space:
     raise InvalidTypeError(
         f"space must be a space such as Sets(2) or Graphs(), not {shown(space)}."
     )
+
+
+def check_has_features(space: Space) -> Space:
+    """Accept only a space with some polynomial of positive degree."""
+    if not check_space(space)._has_features():
+        raise InvalidValueError(
+            f"{space} has no coordinates, and so no features. Give it an attribute."
+        )
+    return space
 
 
 def counted(number: int, noun: str) -> str:

@@ -10,6 +10,7 @@ from flint import fmpq, fmpq_mat, fmpq_poly
 
 from invdim.errors import InvalidValueError
 from invdim.spaces.entries import read_entry
+from invdim.spaces.generators import Matrix
 
 _PRODUCTS_TRIED = 20
 
@@ -22,7 +23,7 @@ class RationalForm(NamedTuple):
 
 
 @lru_cache(maxsize=16)
-def rational_form(generators: tuple[tuple[tuple[int | str, ...], ...], ...]) -> RationalForm:
+def rational_form(generators: tuple[Matrix, ...]) -> RationalForm:
     """The generators over the rationals."""
     entries = list(dict.fromkeys(x for matrix in generators for row in matrix for x in row))
     modulus, elements = _in_one_field([read_entry(entry) for entry in entries])
@@ -50,7 +51,7 @@ def _in_one_field(numbers: list[sympy.Expr]) -> tuple[fmpq_poly, list[fmpq_poly]
     return polynomial(field.mod.to_list()), [polynomial(x.to_list()) for x in elements]
 
 
-def check_finite(generators: tuple[tuple[tuple[int | str, ...], ...], ...]) -> None:
+def check_finite(generators: tuple[Matrix, ...]) -> None:
     """Refuse singular matrices, and a group in which a short search finds an infinite order."""
     matrices = rational_form(generators).matrices
     for number, matrix in enumerate(matrices, start=1):

@@ -17,6 +17,10 @@ def write_atomically(
             file.flush()
             os.fsync(file.fileno())
         replace(temporary, path)
+    except OSError as error:
+        if error.filename == str(temporary):
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        raise
     finally:
         with suppress(OSError):
             temporary.unlink()

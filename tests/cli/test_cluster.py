@@ -75,4 +75,4 @@ def test_an_unreachable_scheduler_is_named(monkeypatch):
 
 def test_a_missing_extra_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    assert "pip install 'invdim[cluster]'" in run(f"{LINE} --scheduler tcp://127.0.0.1:0", 1).stderr
+    assert 'pip install ".[cluster]"' in run(f"{LINE} --scheduler tcp://127.0.0.1:0", 1).stderr

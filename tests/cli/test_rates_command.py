@@ -1,9 +1,12 @@
 import json
+import pickle
+import re
 import sys
 
 import pytest
 from commands import run
 
+import invdim
 from invdim import dimensions
 
 
@@ -83,3 +86,15 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch):
     result = run("rates sets --plot a.png", 1)
     assert "[plot]" in result.stderr
     assert not result.stdout
+
+
+def test_an_astronomical_number_of_samples_is_never_written_out(tmp_path):
+    line = f"rates graphs --algebraic 1 --error 1e-11 --approximate --plot {tmp_path}/risk.png"
+    assert re.search(r"takes about \S+e\+\d{12} samples", run(line).stdout)
+    assert re.search(r"e\+\d{12}", run(line + " --samples 100").stdout)
+    assert "needs --error" in run("rates graphs --algebraic 1 --approximate", 2).stderr
+
+
+def test_figures_can_be_pickled():
+    figure = pickle.loads(pickle.dumps(invdim.plot_growth(invdim.Sets(), range(1, 9))))
+    assert figure._repr_png_().startswith(b"\x89PNG")

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from invdim import Graphs, dimensions
-from invdim.counting import choice, cycle_types, elimination, lanes, modular
+from invdim.counting import choice, cycle_types, elimination, lanes, modular, sweeps
 from invdim.counting.arithmetic import divide_exactly
 from invdim.counting.plans import Runner, in_batches
 from invdim.errors import VerificationError
@@ -48,6 +48,17 @@ def test_fixing_the_first_variable_changes_nothing(characters, monkeypatch):
         assert all(split.n_values > 1 for split in modular.splits(characters, degree, None))
         plain = elimination.eliminate(characters, degree)
         assert modular.eliminate(characters, degree, None, Runner()) == plain
+
+
+@pytest.mark.parametrize("characters", CHARACTERS, ids=str)
+def test_setting_monomials_aside_changes_nothing(characters, monkeypatch):
+    monkeypatch.setattr(sweeps, "_SWEEPS_TO_SET_ASIDE", -1)
+    monkeypatch.setattr(sweeps, "_SMALL_STATE", 0)
+    assert modular.eliminate(characters, 10, None, Runner()) == elimination.eliminate(
+        characters, 10
+    )
+    by_nodes = elimination.eliminate(characters, 10, by_nodes=True)
+    assert modular.eliminate(characters, 10, 8, Runner()) == by_nodes[:9]
 
 
 def test_keys_may_span_several_words(monkeypatch):

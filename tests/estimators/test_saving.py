@@ -81,3 +81,8 @@ def test_a_failed_save_keeps_the_old_file(model, tmp_path):
     with pytest.raises(InvdimError):
         save(model, tmp_path / "model")
     assert (tmp_path / "model").read_text() == "old"
+
+
+def test_a_missing_folder_is_named_as_it_was_given(tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"model\.json'$"):
+        save(InvariantFeatures(Graphs(), 2).fit([]), tmp_path / "missing" / "model.json")

@@ -151,3 +151,17 @@ def test_regression_in_a_pipeline_transfers():
     best = pickle.loads(pickle.dumps(search.best_estimator_))
     assert best.predict(X[-1:])[0] == pytest.approx(y[-1])
     assert clone(best)[0].max_degree == 3
+
+
+@pytest.mark.parametrize(
+    ("space", "options", "message"),
+    [
+        (Sets(1), {"patterns": ["a^171"]}, "up to degree 170"),
+        (Graphs(), {"patterns": [" ".join(f"v{i}>v{i + 1}" for i in range(14))]}, "fewer nodes"),
+        (Graphs(), {"patterns": [" ".join(f"v{i}>w{i}" for i in range(14))]}, "fewer nodes"),
+        (Graphs(binary=True), {"max_degree": 150}, r"more than \d+ features"),
+    ],
+)
+def test_hopeless_bases_are_refused_at_once(space, options, message):
+    with pytest.raises(LimitError, match=message):
+        InvariantFeatures(space, **options).fit([])

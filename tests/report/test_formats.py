@@ -84,3 +84,15 @@ def test_a_stable_column_out_of_reach_is_dropped_with_a_note():
     assert "stable" not in result.columns
     assert result["size 3"] == dimensions(Graphs(), 400, size=3)
     assert any("stable column is left out" in note for note in result.notes)
+
+
+def test_force_is_not_spent_on_the_stable_column():
+    result = table(Graphs(), 300, sizes=[2], force=True)
+    assert "size 2" in result.columns
+    assert "stable" not in result.columns
+
+
+def test_tables_are_values():
+    assert table(Graphs(), 3) == table(Graphs(), 3) != table(Graphs(), 4)
+    with pytest.raises(ValueError, match="width must be at least 1"):
+        table(Graphs(), 3).render(width=-1)
