@@ -155,7 +155,7 @@ class InvariantFeatures(TransformerMixin, SpaceEstimator):  # type: ignore[misc]
     def gradient(
         self, X: Any, node_weights: Any = None, *, executor: Executor | None = None
     ) -> Any:
-        """For each sample, an array of shape (patterns, *sample's shape), or a pair of them.
+        """For each sample, an array of shape ``(patterns, *sample.shape)``, or a pair of them.
 
         They are stacked if `X` is an array, and else in a list. In an undirected space, entries
         (i, j) and (j, i) both hold the derivative in their one shared coordinate.

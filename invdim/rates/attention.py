@@ -18,7 +18,7 @@ KNOT_SCALE = 16
 class AttentionRate:
     """The result of `attention_rate`, for M sequences and smoothness beta.
 
-    The `mpf`s are asymptotic: each holds up to a constant that the paper leaves open.
+    The `mpf` values are asymptotic: each holds up to a constant that the paper leaves open.
 
     Attributes
     ----------
