@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from invdim import __version__
+from invdim.cli.help import Context, fitted
 from invdim.cli.output import progress_bar, tell
 from invdim.errors import InvalidTypeError, InvalidValueError, InvdimError
 
@@ -18,14 +19,15 @@ _COMMANDS = ["table", "molien", "patterns", "rates", "verify", "reproduce", "cac
 class _Root(click.Group):
     """Imports only the subcommand that runs."""
 
+    context_class = Context
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return _COMMANDS
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = import_module(f"invdim.cli.{cmd_name}").command
-        return command
+        return fitted(import_module(f"invdim.cli.{cmd_name}").command)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -13,7 +13,10 @@ class _Count(click.IntRange):
     name = "integer"
 
 
-COUNT = _Count(min=0)
+class _Option(click.Option):
+    def get_help_extra(self, ctx: click.Context) -> Any:
+        """Leave the obvious range out of the help."""
+        return {name: text for name, text in super().get_help_extra(ctx).items() if name != "range"}
 
 
 def flag(name: str, help: str) -> click.Option:
@@ -25,13 +28,14 @@ def number(name: str, default: int | None, metavar: str, help: str, **more: Any)
     """An option that takes a non-negative integer."""
     if default is not None:
         more |= {"default": default, "show_default": True}
-    return click.Option([name], type=COUNT, metavar=metavar, help=help, **more)
+    return _Option([name], type=_Count(min=0), metavar=metavar, help=help, **more)
 
 
 def format_option(*extra: str) -> click.Option:
     """The choice of output format."""
     choices = click.Choice([*FORMATS, *extra])
-    return click.Option(["--format"], type=choices, default="text", help="How to write the table.")
+    help = f"One of {', '.join(choices.choices)}."
+    return click.Option(["--format"], type=choices, default="text", metavar="NAME", help=help)
 
 
 def plot_option() -> click.Option:
@@ -50,7 +54,7 @@ def engine_options() -> list[click.Option]:
     return [
         flag("--no-cache", "Compute afresh, and keep nothing."),
         flag("--force", "Lift the limit of about 10 minutes and 8 GB."),
-        click.Option(["--jobs"], type=_Count(1, 1024), metavar="N", help="Use N processes."),
+        _Option(["--jobs"], type=_Count(1, 1024), metavar="N", help="Use N processes."),
         click.Option(["--scheduler"], metavar="ADDRESS", help="Use a running Dask cluster."),
     ]
 

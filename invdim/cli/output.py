@@ -45,13 +45,15 @@ class _Bar:
         from rich.console import Console
         from rich.progress import BarColumn, Progress, TimeRemainingColumn
 
+        console = Console(stderr=True)
+        console.width -= 3  # an echoed ^C must not wrap the line, or the bar would stay behind
         self._display = Progress(
             "{task.description}",
             BarColumn(),
             "{task.fields[pieces]}",
             TimeRemainingColumn(),
             "left",
-            console=Console(stderr=True),
+            console=console,
             transient=True,
             redirect_stdout=False,
             redirect_stderr=False,

@@ -33,7 +33,7 @@ def _print_patterns(
     plot: Path | None,
     force: bool,
 ) -> None:
-    """List the patterns of one degree, whose polynomials are a basis of the invariants."""
+    """List the patterns of one degree: a basis of the invariants."""
     total = dimension(space, degree, size=size, connected=connected, force=force)
     count = total if first is None else min(first, total)
     if count > MAX_PATTERNS and not force:

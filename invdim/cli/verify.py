@@ -28,7 +28,7 @@ _MOST_LISTED = 100_000
 
 
 def _verify(space: Space, max_degree: int, format: str, plot: Path | None, **how: Any) -> None:
-    """Check the exact counts against proven bounds and close estimates, and a listing of patterns.
+    """Check the counts against bounds, estimates and a listing of patterns.
 
     The exit status is 1 if a check fails.
     """

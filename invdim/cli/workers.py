@@ -52,6 +52,7 @@ def cluster(address: str) -> Iterator[Executor]:
     logging.disable(logging.ERROR)
     click.get_current_context().find_root().call_on_close(lambda: logging.disable(logging.NOTSET))
     try:
+        distributed.comm.get_address_host_port(address)  # a client would hang on a malformed one
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise WorkerError(

@@ -76,3 +76,7 @@ def test_an_unreachable_scheduler_is_named(monkeypatch):
 def test_a_missing_extra_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert 'pip install ".[cluster]"' in run(f"{LINE} --scheduler tcp://127.0.0.1:0", 1).stderr
+
+
+def test_a_malformed_address_is_named():
+    assert "No Dask scheduler" in run(f"{LINE} --scheduler foo://127.0.0.1:0", 1).stderr
