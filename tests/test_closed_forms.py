@@ -103,11 +103,25 @@ def test_a_series_without_a_closed_form_points_to_the_counts(space):
 
 
 @pytest.mark.parametrize(
-    ("space", "size"), [(Graphs(), 60), (Graphs(), 10**30), (Sets(), 10**4), (PointClouds(), 90)]
+    ("space", "size"),
+    [
+        (Equivariant(Graphs(6000, 0), "edges"), None),
+        (Graphs(), 60),
+        (Graphs(), 10**30),
+        (Sets(), 10**4),
+        (PointClouds(), 90),
+    ],
 )
 def test_long_closed_forms_are_refused(space, size):
     with pytest.raises(LimitError, match="force=True"):
         molien_series(space, size=size)
+
+
+def test_every_spare_count_must_agree():
+    counts = [1, *[0] * poles.SPARE_TERMS]
+    assert poles.rational_function(counts, poles.Counter()) == ([1], ())
+    with pytest.raises(InvdimError, match="failed its check"):
+        poles.rational_function([1, 1, *counts[2:]], poles.Counter())
 
 
 def test_a_missing_pole_is_noticed(monkeypatch):

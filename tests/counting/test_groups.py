@@ -220,3 +220,11 @@ def test_an_infinite_group_that_passes_the_first_search_is_still_refused(monkeyp
     monkeypatch.setattr("invdim.spaces.matrices._PRODUCTS_TRIED", 0)
     with pytest.raises(LimitError, match="infinite or too large"):
         dimensions(GroupAction([[[0, -1], [1, 0]], [[0, -1], [1, 1]]]), 3)
+
+
+@pytest.mark.parametrize("limit", ["MAX_ORDER", "MAX_POINTS"])
+def test_a_group_at_the_limit_is_allowed(limit, monkeypatch):
+    monkeypatch.setattr(chains, limit, 6)
+    assert chains.chain_of([[1, 2, 3, 4, 5, 0]]).order == 6
+    with pytest.raises(LimitError):
+        chains.chain_of([[1, 2, 3, 4, 5, 6, 0]])

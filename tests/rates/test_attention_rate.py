@@ -1,6 +1,7 @@
 import math
 from fractions import Fraction
 
+import mpmath
 import pytest
 from commands import run
 
@@ -59,3 +60,9 @@ def test_bad_input(change):
 def test_the_command_shows_what_is_open():
     printed = run("rates attention --smoothness 2 --rank 1 --dim 4 --samples 1e3").stdout
     assert all(words in printed for words in ("9365", "leaves open", "condition fails", "outside"))
+
+
+def test_a_long_least_sample_size_is_right_to_its_last_digit():
+    least = attention_rate(12, 100, rank=8, dim=64).min_samples
+    with mpmath.workdps(200):
+        assert (least - 1) / mpmath.log(least - 1) < 512**25 <= least / mpmath.log(least)

@@ -230,3 +230,15 @@ def test_an_inexact_sample_complexity_must_be_asked_for():
 def test_bad_input_is_named(call, message):
     with pytest.raises(InvdimError, match=message):
         call()
+
+
+def test_a_small_query_counts_only_a_little(monkeypatch):
+    asked = []
+
+    def counting(space, degree):
+        asked.append(degree)
+        return dimensions(space, degree)
+
+    monkeypatch.setattr("invdim.rates.model_sizes.dimensions", counting)
+    optimal_cutoff(Graphs(11, 13), AlgebraicDecay(2), 10**6)
+    assert 0 < max(asked) < 10
