@@ -142,7 +142,7 @@ def test_refusals():
 
 
 def test_the_search_for_a_degree_stops_at_its_budget(monkeypatch):
-    X = np.random.default_rng(0).uniform(-1, 1, (2000, 4, 1))
+    X = np.random.default_rng(0).uniform(-1, 1, (200, 20, 1))
     assert ScoreMatching(Sets(1), random_state=0).fit(X).degree_ > 2
     monkeypatch.setattr("invdim.estimators.score_matching._MOST_SEARCHED_PRODUCTS", X.size * 3**2)
     assert ScoreMatching(Sets(1), random_state=0).fit(X).degree_ <= 2
