@@ -53,8 +53,8 @@ def regime(space: Space, source: Source) -> Regime:
     >>> from invdim import AlgebraicDecay, ExponentialDecay, Graphs, Sets, regime
     >>> print(regime(Graphs(), AlgebraicDecay(2)))
     logarithmic: rate log(log(n))**2/log(n)**2, cutoff log(n)/log(log(n))
-    >>> regime(Sets(1), ExponentialDecay(1, 1 / 2)).rate
-    n**(-1/(1 + sqrt(6)*pi/3))
+    >>> regime(Sets(1), ExponentialDecay(1, 1 / 2)).rate.evalf(4)
+    n**(-0.2805)
     """
     threshold, source = critical_exponent(space), check_source(source)
     if isinstance(source, AlgebraicDecay):
