@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from types import SimpleNamespace
 
 import brute
 import numpy as np
@@ -233,3 +234,20 @@ def test_nothing_starts_unless_asked(monkeypatch):
 @pytest.mark.parametrize("options", ["--jobs 0", "--jobs 2 --scheduler x", "--scheduler ''"])
 def test_bad_worker_options(options):
     assert options.split()[0] in run(f"table graphs {options}", status=2).stderr
+
+
+def test_progress_never_runs_ahead_of_the_running_pieces(monkeypatch):
+    clock, reports = iter(range(0, 10**6, 100)), []
+    monkeypatch.setattr("invdim.resumable.time", SimpleNamespace(monotonic=lambda: next(clock)))
+    monkeypatch.setattr("invdim.resumable._WINDOW", 1)
+    with progress.listening(lambda *report: reports.append(report)):
+        dimensions(Graphs(), 20, cache=False, executor=Inline(3))
+    assert any(running for *_, running in reports)
+    assert all(done + running <= total for _, done, total, running in reports)
+    assert reports[-1][1] == reports[-1][2]
+
+
+def test_features_are_shared_among_all_workers():
+    X, executor = [np.ones((d, 1)) for d in (10, 100, 1000, 10000)], Inline(1)
+    InvariantFeatures(invdim.Sets(), 1).fit_transform(X, executor=executor)
+    assert executor.tasks == 4

@@ -7,7 +7,7 @@ import sys
 import brute
 import pytest
 
-from invdim import Graphs, InvdimWarning, Sets, dimensions
+from invdim import Graphs, GroupAction, InvdimWarning, PointClouds, Sets, dimensions
 from invdim.store import cache, records
 
 SPACE = Graphs(4, 4)
@@ -109,6 +109,8 @@ def test_format_1_still_opens(cache_folder, no_computing):
     expected = dimensions(SPACE, 6, cache=False), dimensions(Sets(2), 6, size=2, cache=False)
     no_computing()
     assert (dimensions(SPACE, 6), dimensions(Sets(2), 6, size=2)) == expected
+    assert dimensions(PointClouds(3, False), 9) == [1, 0, 2, 0, 7, 0, 23, 3, 77, 32]
+    assert dimensions(GroupAction([[1, 2, 3, 0]]), 6) == [1, 1, 3, 5, 10, 14, 22]
 
 
 def test_processes_may_fill_one_cache_at_once():
