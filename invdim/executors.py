@@ -5,14 +5,7 @@ import os
 import pickle
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import (
-    FIRST_COMPLETED,
-    CancelledError,
-    Executor,
-    Future,
-    ProcessPoolExecutor,
-    wait,
-)
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, wait
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -55,6 +48,8 @@ def as_finished(
     heartbeat: Callable[[], None] = lambda: None,
 ) -> Iterator[tuple[Task, Result]]:
     """Each task with its result, with at most `window` handed out. Closing cancels the rest."""
+    from concurrent.futures import ProcessPoolExecutor  # multiprocessing is slow to import
+
     if isinstance(executor, ProcessPoolExecutor):
         # So few never wait in its backlog, where cancelling one can crash a pool that has broken.
         window = min(window, 2 * worker_count(executor))

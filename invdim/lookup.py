@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from invdim.errors import InvalidValueError, LimitError
 from invdim.limits import duration, refuse_if_costly
@@ -12,9 +12,6 @@ from invdim.spaces import check_space
 from invdim.store import cache as user_cache
 from invdim.store import shipped
 from invdim.validation import check_flag, check_integer, shown
-
-if TYPE_CHECKING:
-    pass
 
 _WORTH_CACHING = 0.1
 """Seconds."""

@@ -2,8 +2,9 @@
 
 import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator
 from concurrent.futures import Executor
+from functools import cached_property
 
 from invdim import progress
 from invdim.counting.plans import LEAST_BATCH, Batch, Job, Piece, Rows, Runner, in_batches
@@ -29,16 +30,15 @@ class ResumableRunner(Runner):
 
     def seconds_left(self, job: Job) -> float:
         """The estimated time until the job is done."""
-        stored = self._stored(job)
-        batches = self._batches(job, [piece for piece in job.pieces if piece not in stored])
-        return self._duration(job, batches)
+        batches = self._batches(job, self._stored(job))
+        rounds = -(-len(batches) // self._workers)
+        return rounds * job.cost.seconds(max(map(len, batches), default=0))
 
     def run(self, job: Job) -> Rows:
         """The result of each piece, in order."""
         found = self._stored(job)
         self._resumed = bool(found)
-        batches = self._batches(job, [piece for piece in job.pieces if piece not in found])
-        for batch, rows in self._computed(job, batches, len(found)):
+        for batch, rows in self._computed(job, self._batches(job, found), len(found)):
             if [len(row) for row in rows] != [job.length] * len(batch):
                 raise WorkerError("A piece has the wrong length, and is not used.")
             for piece, row in zip(batch, rows, strict=True):
@@ -79,30 +79,30 @@ class ResumableRunner(Runner):
         return self._keep and job.cost.seconds(len(job.pieces)) >= _WORTH_KEEPING
 
     def _stored(self, job: Job) -> dict[Piece, list[int]]:
-        rows = {p: cache.read(_key(job, p), "piece") for p in job.pieces if self._keeps(job)}
+        if not self._keeps(job):
+            return {}
+        rows = {piece: cache.read(_key(job, piece), "piece") for piece in job.pieces}
         found = {piece: row for piece, row in rows.items() if len(row) == job.length}
         self._kept.update(_key(job, piece) for piece in found)
         return found
 
+    @cached_property
     def _workers(self) -> int:
+        """Asked once, since for a cluster that is a call to its scheduler."""
         return 1 if self._executor is None else worker_count(self._executor)
 
-    def _batches(self, job: Job, pieces: Sequence[Piece]) -> list[Batch]:
+    def _batches(self, job: Job, done: Container[Piece]) -> list[Batch]:
         most = job.cost.batch
         if self._keeps(job):
             most = min(most, max(LEAST_BATCH, int(_BATCH_SECONDS / job.cost.piece_seconds)))
-        return in_batches(pieces, most, self._workers())
-
-    def _duration(self, job: Job, batches: list[Batch]) -> float:
-        rounds = -(-len(batches) // self._workers())
-        return rounds * job.cost.seconds(max(map(len, batches), default=0))
+        return in_batches([piece for piece in job.pieces if piece not in done], most, self._workers)
 
     def _computed(self, job: Job, batches: list[Batch], done: int) -> Iterator[tuple[Batch, Rows]]:
         if self._executor is None:
             yield from self.in_this_process(job, batches, done)
             return
         # Workers are silent until they finish, so the model tells how far the running ones are.
-        workers, since = self._workers(), time.monotonic()
+        workers, since = self._workers, time.monotonic()
         size = max(map(len, batches), default=0)
 
         def report() -> None:

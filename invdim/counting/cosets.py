@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from invdim import progress
 from invdim.counting.chains import Chain, Level, Permutations
@@ -101,9 +103,6 @@ class CosetWalk:
 
 def orbit_labels(generators: NDArray[np.integer]) -> NDArray[np.intp]:
     """For each point, a number that it shares with exactly the points of its orbit."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     n = generators.shape[1]
     ends = (np.tile(np.arange(n), len(generators)), generators.ravel())
     return connected_components(coo_array((np.ones(generators.size), ends), (n, n)))[1]

@@ -15,11 +15,11 @@ from invdim import progress
 from invdim.counting.arithmetic import divide_exactly, divisors
 from invdim.counting.plans import Counts, Plan, Runner, bounded, product_seconds, series_bytes
 from invdim.counting.series import coefficients, euler_product, sum_of_reciprocals
-from invdim.spaces.characters import NODES, ONE, Character, Characters
+from invdim.spaces.characters import NODES, Character, Characters
 
 
 def multisets(
-    point: fmpz_poly, length: int, sizes: Sequence[int] | None, output: Character = ONE
+    point: fmpz_poly, length: int, sizes: Sequence[int] | None, output: Character
 ) -> Counts:
     """The series of the multisets of monomials from the series `point`, beside one output."""
     marked = marked_points(point, length, output)
@@ -54,7 +54,7 @@ def marked_points(point: fmpz_poly, length: int, output: Character) -> list[fmpz
     for cycles, weight in weights.items():
         term = fmpz_poly([int(weight * unit)])
         for j in cycles:
-            term = term.mul_low(point.truncate(-(-length // j)).inflate(j), length)
+            term = term.mul_low(_power_sum(point, j, length), length)
         found[sum(cycles)] = found[sum(cycles)] + term
     return [divide_exactly(series, unit) for series in found]
 
@@ -67,13 +67,18 @@ def point_series(characters: Characters, length: int) -> fmpz_poly:
 
 def symmetric_powers(point: fmpz_poly, max_size: int, length: int) -> list[fmpz_poly]:
     """The series of the multisets of 0, 1, ..., `max_size` monomials from the series `point`."""
-    power_sums = [point.truncate(-(-length // m)).inflate(m) for m in range(1, max_size + 1)]
+    power_sums = [_power_sum(point, m, length) for m in range(1, max_size + 1)]
     found = [fmpz_poly([1])]
     for size in range(1, max_size + 1):
         products = (h.mul_low(p, length) for h, p in zip(reversed(found), power_sums, strict=False))
         found.append(divide_exactly(sum(products, fmpz_poly()), size))
         progress.report("Counting", (size / max_size) ** 2, 1)
     return found
+
+
+def _power_sum(point: fmpz_poly, m: int, length: int) -> fmpz_poly:
+    """point(t^m): one monomial, on each node of a cycle of length m."""
+    return point.truncate(-(-length // m)).inflate(m)
 
 
 def count_bits(dim: int, max_degree: int, size: int | None = None) -> float:
