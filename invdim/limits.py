@@ -1,9 +1,30 @@
 """The cost limit: work that would take too long or too much memory is refused before it starts."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
 from invdim.errors import LimitError
 
 MAX_SECONDS = 600
 MAX_MEMORY = 8e9
+
+_forced = ContextVar("forced", default=False)
+
+
+@contextmanager
+def forcing(force: bool) -> Iterator[None]:
+    """With `force`, lift every limit on cost within the block, for this thread alone."""
+    token = _forced.set(force or _forced.get())
+    try:
+        yield
+    finally:
+        _forced.reset(token)
+
+
+def is_forced() -> bool:
+    """Whether the caller has lifted the limits on cost."""
+    return _forced.get()
 
 
 def within_limits(seconds: float, memory: float) -> bool:
@@ -11,11 +32,17 @@ def within_limits(seconds: float, memory: float) -> bool:
     return seconds <= MAX_SECONDS and memory <= MAX_MEMORY
 
 
+def refuse_unless_forced(reason: str) -> None:
+    """Raise `LimitError` for work that is possible, but past a limit on cost."""
+    if not is_forced():
+        raise LimitError(f"{reason} To go on anyway, pass force=True (--force).")
+
+
 def refuse_if_costly(work: str, seconds: float, memory: float, ways_out: str) -> None:
-    """Raise `LimitError`, with the estimate, if the work is past the limit."""
+    """Refuse work that is past the limit, with its estimate."""
     if not within_limits(seconds, memory):
         time = f"{duration(seconds)} on one core and " if seconds else ""
-        raise LimitError(
+        refuse_unless_forced(
             f"{work} would take about {time}{amount(memory)} of "
             f"memory; the limit is {duration(MAX_SECONDS)} and {amount(MAX_MEMORY)}. {ways_out}"
         )

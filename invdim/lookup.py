@@ -7,7 +7,7 @@ from itertools import accumulate
 from typing import Any
 
 from invdim.errors import InvalidValueError, LimitError
-from invdim.limits import duration, refuse_if_costly
+from invdim.limits import duration, forcing, refuse_if_costly
 from invdim.spaces import check_space
 from invdim.store import cache as user_cache
 from invdim.store import shipped
@@ -36,7 +36,7 @@ class Query:
         self.connected = check_flag("connected", connected)
         self.cache = check_flag("cache", cache)
         self.force = check_flag("force", force)
-        self.ways_out = "Lower the degree, choose a small " + (
+        self.ways_out = "Lower the degree, or choose a small " + (
             "size" if self.space._has_sizes else "group"
         )
         self.patience = math.inf
@@ -108,13 +108,13 @@ class Query:
             plan = plan_counts(self.space, self.max_degree, sizes or None)
         if plan.seconds > self.patience:
             raise LimitError(f"It would take about {duration(plan.seconds)}.")
-        if not self.force:
+        with forcing(self.force):
             refuse_if_costly(
                 f"Counting to degree {shown(self.max_degree)} "
                 + (f"at size {shown(sizes[-1])}" if sizes else f"for {self.space._words()}"),
                 plan.seconds,
                 plan.memory,
-                f"{self.ways_out}, or pass force=True (--force).",
+                f"{self.ways_out}.",
             )
         started, runner = time.perf_counter(), ResumableRunner(self.executor, keep=self.cache)
         found = plan.compute(runner)

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from invdim.errors import InvalidValueError
-from invdim.limits import refuse_if_costly
+from invdim.limits import forcing, refuse_if_costly
 from invdim.lookup import Query
 from invdim.spaces import Space, check_space
 from invdim.validation import check_flag, check_integer
@@ -115,9 +115,8 @@ def ambient_dimension(
 
     space, degree = check_space(space), check_integer("degree", degree)
     seconds, memory, compute = plan_ambient(space, degree, space._check_size(size))
-    if not check_flag("force", force):
-        ways_out = "Lower the degree or the size, or pass force=True (--force)."
-        refuse_if_costly("This ambient dimension", seconds, memory, ways_out)
+    with forcing(check_flag("force", force)):
+        refuse_if_costly("This ambient dimension", seconds, memory, "Lower the degree or the size.")
     return compute()
 
 

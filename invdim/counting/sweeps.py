@@ -12,7 +12,6 @@ import numpy as np
 from flint import fmpz, nmod_poly
 
 from invdim import progress
-from invdim.blas import one_thread
 from invdim.counting.lanes import Integers, LanePolynomial
 from invdim.counting.schedule import Term
 from invdim.counting.stages import Stage, longest_line, stages
@@ -44,11 +43,10 @@ def residues(
         lanes, n_values, counters, max_nodes, longest_line(characters, max_degree) + n_values
     )
     total, done = sum(stage.work for stage in plan), 0.0
-    with one_thread():
-        for stage in plan:
-            run.advance(stage)
-            done += stage.work
-            progress.report("Counting", done / total, 1)
+    for stage in plan:
+        run.advance(stage)
+        done += stage.work
+        progress.report("Counting", done / total, 1)
 
     state = run.state
     state.reserve(counters | {_NODES: max_nodes or 0})

@@ -9,7 +9,6 @@ from sklearn.base import RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import r2_score
 
-from invdim import blas
 from invdim.attention.descent import Model, linked
 from invdim.attention.search import knot_counts, refined, search
 from invdim.attention.sequences import (
@@ -140,11 +139,10 @@ class AttentionRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
             [g @ frame for g in raw.groups], [(r - level) / unit for r in raw.responses]
         )
         del raw
-        with blas.one_thread():
-            model, faults = self._fitted(data, given, rng)
-            if count:
-                ridge = 2 * count / (len(data) - len(tokens))
-                model = linked(data, model.matrix, model.rank, [count - 3], ridge)
+        model, faults = self._fitted(data, given, rng)
+        if count:
+            ridge = 2 * count / (len(data) - len(tokens))
+            model = linked(data, model.matrix, model.rank, [count - 3], ridge)
         self._keep(model._replace(coefficients=level + unit * model.coefficients), frame, given)
         self.converged_, self.n_features_in_ = not faults, dim
         if faults:

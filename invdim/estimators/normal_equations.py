@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from invdim import blas
 from invdim.enumeration.pattern import Pattern
 from invdim.estimators.transfer import Transfer
 from invdim.estimators.units import flattened
@@ -92,10 +91,7 @@ def _sums(problem: Problem, transfer: Transfer, degrees: Array) -> tuple[Array, 
     for fold, chosen in enumerate(folds):
         rng = np.random.default_rng([seed, fold])
         for batch in samples.batches(basis.jacobian_floats, chosen):
-            with (
-                np.errstate(all="ignore"),
-                blas.one_thread(batch.weights.shape[1] < blas.THREADS_PAY_FROM),
-            ):
+            with np.errstate(all="ignore"):
                 flat = flattened(batch, basis.convention, means, scales)
                 clean = noisy = flat.holding(flat.entries)
                 if noise:

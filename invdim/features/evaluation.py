@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from invdim import blas
 from invdim.enumeration.pattern import Pattern
 from invdim.errors import InvalidValueError
 from invdim.executors import as_finished, check_executor, worker_count
@@ -77,7 +76,7 @@ def _scaled(basis: Basis, scaling: str, batch: Batch, derivative: bool) -> Array
             f"Sample {batch.places[weightless].min()} has node_weights that add up to 0, and so no "
             'density. Use scaling="sum".'
         )
-    with np.errstate(all="ignore"), blas.one_thread(batch.weights.shape[1] < blas.THREADS_PAY_FROM):
+    with np.errstate(all="ignore"):
         divisors = basis.divisors(batch, scaling)
         found = (
             basis.jacobian(batch) / divisors[..., None]
