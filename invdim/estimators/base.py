@@ -1,5 +1,8 @@
 """What the estimators share."""
 
+from collections.abc import Callable
+from functools import wraps
+from inspect import isfunction
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,16 +12,19 @@ from sklearn.base import BaseEstimator
 from invdim.enumeration.pattern import convention_of
 from invdim.errors import InvalidValueError, InvdimError
 from invdim.features.samples import Samples
+from invdim.limits import forcing
 from invdim.spaces import Space
-from invdim.validation import check_integer
+from invdim.validation import check_flag, check_integer
 
 
 def seed_from(random_state: Any) -> int:
-    """One integer from a seed, a generator of either kind, or None."""
+    """One integer from a seed, a generator of either kind, or None, which follows `np.random.seed`."""
+    if random_state is None or random_state is np.random:
+        return int(np.random.randint(2**31 - 1))
     if isinstance(random_state, np.random.RandomState):
         return int(random_state.randint(2**31 - 1))
-    if random_state is None or isinstance(random_state, np.random.Generator):
-        return int(np.random.default_rng(random_state).integers(2**63))
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**63))
     return check_integer("random_state", random_state)
 
 
@@ -26,11 +32,33 @@ class NotFittedError(InvdimError, exceptions.NotFittedError):  # type: ignore[mi
     """An estimator was used before `fit`."""
 
 
+def _guarded(method: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(method)
+    def guarded(self: "Estimator", *args: Any, **kwargs: Any) -> Any:
+        with np.errstate(all="ignore"), forcing(check_flag("force", self.force)):
+            return method(self, *args, **kwargs)
+
+    return guarded
+
+
 class Estimator(BaseEstimator):  # type: ignore[misc]
-    """An estimator that `save` can write."""
+    """An estimator that `save` can write.
+
+    Every public method runs under `force`, and with NumPy's floating-point errors ignored, whatever
+    the caller has set. So each must check that its results are finite, and warn through `warn`.
+    """
+
+    force: bool = False
 
     _stored: ClassVar[tuple[str, ...]]
     """All of the fitted state. These names are part of the file format."""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        if cls.__module__.startswith("invdim."):  # a user's own methods keep the user's settings
+            for name, method in list(vars(cls).items()):
+                if isfunction(method) and not name.startswith("_"):
+                    setattr(cls, name, _guarded(method))
+        super().__init_subclass__(**kwargs)
 
     def __sklearn_is_fitted__(self) -> bool:
         return all(hasattr(self, name) for name in self._stored)
@@ -44,7 +72,7 @@ class SpaceEstimator(Estimator):
     """An estimator whose samples are sets or graphs."""
 
     space: Space
-    edge_attribute: str
+    edge_attribute: str | None
     node_attribute: str
 
     def _read(self, X: Any, node_weights: Any = None, *, least: int = 0) -> Samples:

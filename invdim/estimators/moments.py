@@ -1,6 +1,5 @@
 """`InvariantMoments`."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
@@ -9,7 +8,7 @@ from scipy import linalg
 
 from invdim.enumeration.canonical import NODE, pieces_of
 from invdim.enumeration.pattern import Pattern, convention_of, from_pieces
-from invdim.errors import InvalidValueError, InvdimWarning
+from invdim.errors import InvalidValueError
 from invdim.estimators.base import SpaceEstimator
 from invdim.estimators.units import flattened
 from invdim.features.batch import Array, Batch, Coordinates, kind_of, n_coordinates, n_kinds
@@ -17,7 +16,7 @@ from invdim.features.choice import basis_for, check_affordable, patterns_up_to
 from invdim.features.samples import Samples, refuse_overflow
 from invdim.limits import refuse_if_costly
 from invdim.spaces import Space
-from invdim.validation import check_integer
+from invdim.validation import check_integer, warn
 
 
 class InvariantMoments(SpaceEstimator):
@@ -32,6 +31,8 @@ class InvariantMoments(SpaceEstimator):
     max_degree : int
     edge_attribute, node_attribute : str
         Where networkx graphs hold their numbers.
+    force : bool
+        Lift the limits on time and memory, in every method.
 
     Attributes
     ----------
@@ -57,13 +58,15 @@ class InvariantMoments(SpaceEstimator):
         space: Space,
         max_degree: int,
         *,
-        edge_attribute: str = "weight",
+        edge_attribute: str | None = "weight",
         node_attribute: str = "features",
+        force: bool = False,
     ) -> None:
         self.space = space
         self.max_degree = max_degree
         self.edge_attribute = edge_attribute
         self.node_attribute = node_attribute
+        self.force = force
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Estimate the moments."""
@@ -73,11 +76,9 @@ class InvariantMoments(SpaceEstimator):
         samples, listed = self._read(X, least=1), patterns_up_to(self.space, degree)
         moments, errors = _mean_densities(samples, listed)
         if np.isnan(moments).any():
-            warnings.warn(
+            warn(
                 f"No sample has more than {samples.sizes.max()} nodes, so the moments of larger "
-                "patterns are NaN. Lower max_degree, or use larger samples.",
-                InvdimWarning,
-                stacklevel=2,
+                "patterns are NaN. Lower max_degree, or use larger samples."
             )
         pairs = [p for p in patterns_up_to(self.space, 2) if p.degree == 2]
         means = np.nan_to_num(_by_kind(listed, moments))
@@ -137,11 +138,9 @@ class InvariantMoments(SpaceEstimator):
         try:
             linalg.cholesky(matrix / np.outer(deviations, deviations) + 1e-9 * np.eye(len(matrix)))
         except linalg.LinAlgError:
-            warnings.warn(
+            warn(
                 f"The covariance at size {size} is not positive semidefinite: no exchangeable "
-                "distribution of that size has these moments. Stay nearer the training size.",
-                InvdimWarning,
-                stacklevel=2,
+                "distribution of that size has these moments. Stay nearer the training size."
             )
         return matrix
 

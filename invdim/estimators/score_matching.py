@@ -1,13 +1,12 @@
 """`ScoreMatching`."""
 
-import warnings
 from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 
 from invdim.enumeration.pattern import convention_of
-from invdim.errors import InvalidValueError, InvdimWarning
+from invdim.errors import InvalidValueError
 from invdim.estimators.base import SpaceEstimator, seed_from
 from invdim.estimators.normal_equations import Equations, Problem, equations
 from invdim.estimators.transfer import RULES, Transfer
@@ -18,7 +17,7 @@ from invdim.features.choice import basis_for, check_affordable, count_features, 
 from invdim.features.samples import Samples, refuse_overflow
 from invdim.rationals import check_real
 from invdim.spaces import Space
-from invdim.validation import check_choice, check_flag, check_integer, shown
+from invdim.validation import check_choice, check_flag, check_integer, shown, warn
 
 _FOLDS = 5
 _MOST_SEARCHED_FEATURES = 1000
@@ -50,6 +49,8 @@ class ScoreMatching(SpaceEstimator):
         For the folds and the noise.
     edge_attribute, node_attribute : str
         As in `InvariantFeatures`.
+    force : bool
+        Lift the limits on time and memory, in every method.
 
     Attributes
     ----------
@@ -83,8 +84,9 @@ class ScoreMatching(SpaceEstimator):
         transfer: str = "mean_field",
         standardize: bool | str = "auto",
         random_state: Any = None,
-        edge_attribute: str = "weight",
+        edge_attribute: str | None = "weight",
         node_attribute: str = "features",
+        force: bool = False,
     ) -> None:
         self.space = space
         self.max_degree = max_degree
@@ -94,6 +96,7 @@ class ScoreMatching(SpaceEstimator):
         self.random_state = random_state
         self.edge_attribute = edge_attribute
         self.node_attribute = node_attribute
+        self.force = force
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit the coefficients, and the degree if it is ``"cv"``."""
@@ -118,7 +121,7 @@ class ScoreMatching(SpaceEstimator):
         )
         self._means, self._scales = problem.means, problem.scales
         if self.size_ < (stable := self.space._stable_size(degree)):
-            _warn(
+            warn(
                 f"The training size {self.size_} is below the stable size {stable} of degree "
                 f"{degree}. Patterns with more nodes get the coefficient 0, so transfer to larger "
                 "sizes is not promised. Train on larger samples, or lower max_degree."
@@ -146,13 +149,14 @@ class ScoreMatching(SpaceEstimator):
         means, spreads = pooled(samples)
         scales = np.hypot(spreads, float(noise))
         if not scales.all():
-            _warn(
+            warn(
                 "An attribute or the diagonal is constant, so it has no density and its score means "
                 "nothing. Drop it from the space (loops=False for a diagonal), or add noise."
             )
         if not standardize:
             means, scales = np.zeros_like(means), np.ones_like(scales)
-        seed = seed_from(self.random_state)
+        draws = search or noise or self.random_state is not None
+        seed = seed_from(self.random_state) if draws else 0  # else spare NumPy's global generator
         order = np.random.default_rng(seed).permutation(len(samples))
         folds = [
             np.sort(f) for f in np.array_split(order, min(_FOLDS, len(order)) if search else 1)
@@ -193,7 +197,6 @@ class ScoreMatching(SpaceEstimator):
                 coefficients / basis.divisors(batch, "orthonormal"),
             )
 
-    @np.errstate(all="ignore")
     def grad_log_density(self, X: Any) -> Any:
         """The score at any size, in each sample's shape; stacked if `X` is an array.
 
@@ -212,7 +215,6 @@ class ScoreMatching(SpaceEstimator):
 
         return samples.collect(results())
 
-    @np.errstate(all="ignore")
     def log_density(self, X: Any) -> Array:
         """The log-density of each sample, up to a constant that depends on its size."""
         basis, samples = self._basis(), self._read(X)
@@ -223,7 +225,6 @@ class ScoreMatching(SpaceEstimator):
             refuse_overflow(batch, found[batch.places])
         return found
 
-    @np.errstate(all="ignore")
     def score(self, X: Any, y: Any = None) -> float:
         """Minus Hyvärinen's loss, s^2 / 2 + ds/dx, for each coordinate. Higher is better.
 
@@ -246,7 +247,3 @@ class ScoreMatching(SpaceEstimator):
             refuse_overflow(batch, losses)
             total, count = total + losses.sum(), count + flat.present.sum()
         return float(-total / max(count, 1))
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, InvdimWarning, stacklevel=3)

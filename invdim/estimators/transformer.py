@@ -43,6 +43,8 @@ class InvariantFeatures(TransformerMixin, SpaceEstimator):  # type: ignore[misc]
         Your own choice, in place of `max_degree`.
     edge_attribute, node_attribute : str
         Where networkx graphs hold their numbers. An edge without the attribute has the weight 1.
+    force : bool
+        Lift the limits on time and memory, in every method.
 
     Attributes
     ----------
@@ -72,8 +74,9 @@ class InvariantFeatures(TransformerMixin, SpaceEstimator):  # type: ignore[misc]
         scaling: str = "sum",
         connected: bool = False,
         patterns: Sequence[Pattern | str] | None = None,
-        edge_attribute: str = "weight",
+        edge_attribute: str | None = "weight",
         node_attribute: str = "features",
+        force: bool = False,
     ) -> None:
         self.space = space
         self.max_degree = max_degree
@@ -83,6 +86,7 @@ class InvariantFeatures(TransformerMixin, SpaceEstimator):  # type: ignore[misc]
         self.patterns = patterns
         self.edge_attribute = edge_attribute
         self.node_attribute = node_attribute
+        self.force = force
 
     def _check_options(self, node_weights: Any) -> None:
         convention_of(self.space)
