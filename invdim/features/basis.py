@@ -1,13 +1,19 @@
 """What every way of evaluating features offers."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 from math import factorial, prod
+from typing import Literal
 
 import numpy as np
 
 from invdim.enumeration.listing import Convention
 from invdim.enumeration.pattern import Pattern
 from invdim.features.batch import Array, Batch, n_coordinates
+from invdim.features.samples import BATCH_FLOATS, Samples
+from invdim.limits import is_forced, refuse_if_costly
+
+Work = Literal["values", "gradient", "jacobian"]
 
 
 class Basis:
@@ -48,6 +54,40 @@ class Basis:
         """The same for `jacobian`."""
         return self.gradient_floats(size) + 3 * len(self.n_nodes) * n_coordinates(
             self.convention, size
+        )
+
+    def seconds(self, sizes: Array, work: Work) -> Array:
+        """About how long one dense sample of each size takes on one core."""
+        raise NotImplementedError
+
+    def sparse_seconds(self, batch: Batch) -> float:
+        """The same for the values of a sparse sample."""
+        raise NotImplementedError
+
+    def check_run(
+        self, samples: Samples, *works: Work, keep_sparse: bool = False, extra_seconds: float = 0
+    ) -> None:
+        """Refuse, before it starts, a pass that calls each of these methods on all the samples.
+
+        `keep_sparse` is as in `Samples.batches`. `extra_seconds` is the caller's own work.
+        """
+        if is_forced():
+            return
+        dense, seconds = np.ones(len(samples), bool), extra_seconds
+        with np.errstate(all="ignore"):
+            if keep_sparse and samples.has_sparse():
+                batches = samples.batches(lambda _: 0, keep_sparse=True)
+                for batch in takewhile(lambda batch: batch.is_sparse, batches):
+                    dense[batch.places] = False
+                    seconds += len(works) * self.sparse_seconds(batch)
+            sizes, counts = np.unique(samples.sizes[dense].astype(float), return_counts=True)
+            seconds += sum(float(self.seconds(sizes, work) @ counts) for work in works)
+        refuse_if_costly(
+            f"Evaluating {len(self.n_nodes)} features on {len(samples)} samples of sizes up to "
+            f"{samples.sizes.max(initial=0)}",
+            min(seconds, 1e200),
+            8 * BATCH_FLOATS,
+            "Lower the degree, choose patterns with fewer cycles, or pass fewer or smaller samples.",
         )
 
     def divisors(self, batch: Batch, scaling: str) -> Array:

@@ -1,7 +1,7 @@
 """A batch of samples as arrays, and the order of their free coordinates."""
 
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from invdim.enumeration.canonical import NODE, Factor
 from invdim.enumeration.listing import Convention
 
 Array = np.ndarray[Any, Any]
+Size = TypeVar("Size", int, Array)
 
 
 class Batch(NamedTuple):
@@ -50,7 +51,7 @@ def kind_of(factor: Factor, convention: Convention) -> int:
     return channel if j == NODE else convention.node_dim + convention.edge_dim * (i == j) + channel
 
 
-def n_coordinates(convention: Convention, size: int) -> int:
+def n_coordinates(convention: Convention, size: Size) -> Size:
     """The number of free coordinates."""
     slots = size * (size - 1) // (2 - convention.directed) + size * convention.loops
     return slots * convention.edge_dim + size * convention.node_dim

@@ -11,7 +11,7 @@ import numpy as np
 from invdim.enumeration.pattern import Pattern
 from invdim.errors import InvalidValueError
 from invdim.executors import as_finished, check_executor, worker_count
-from invdim.features.basis import Basis
+from invdim.features.basis import Basis, Work
 from invdim.features.batch import Array, Batch
 from invdim.features.choice import basis_for
 from invdim.features.samples import Samples, refuse_overflow
@@ -32,6 +32,8 @@ class Evaluation(NamedTuple):
         """Each batch with its result, in any order. The batches do not depend on the executor."""
         basis = basis_for(tuple(self.patterns), self.kind)
         floats = basis.jacobian_floats if self.derivative else basis.value_floats
+        work: Work = "jacobian" if self.derivative else "values"
+        basis.check_run(samples, work, keep_sparse=not self.derivative)
         batches = samples.batches(floats, keep_sparse=not self.derivative)
         if executor is None:
             for batch in batches:

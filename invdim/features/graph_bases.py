@@ -7,15 +7,29 @@ from scipy import sparse
 
 from invdim.enumeration.listing import Convention
 from invdim.enumeration.pattern import Pattern
-from invdim.features.basis import Basis, falling
-from invdim.features.batch import Array, Batch, kind_of, n_kinds
+from invdim.features.basis import Basis, Work, falling
+from invdim.features.batch import Array, Batch, kind_of, n_coordinates, n_kinds
 from invdim.features.expansions import Expansions
 from invdim.features.homomorphisms import Homomorphisms, Union
 from invdim.features.one_to_one import OneToOne, combine
+from invdim.features.sparse import sparse_seconds
 
 
 class _Planned(Basis):
     homomorphisms: Homomorphisms
+    _n_terms = 0
+    """Of the combinations that turn homomorphism sums into features."""
+
+    def seconds(self, sizes: Array, work: Work) -> Array:
+        plan, terms = self.homomorphisms.plan, self._n_terms + 4 * len(self.homomorphisms.rows)
+        passes, width = (1.0 if work == "values" else 4.0), np.ones_like(sizes)
+        if work == "jacobian":  # Each output runs backwards through about ten steps.
+            passes += 3 * len(plan.outputs) * min(1, 10 / len(plan.steps))
+            width = n_coordinates(self.convention, sizes)
+        return np.asarray(passes * plan.seconds(sizes) + 1e-9 * terms * width)
+
+    def sparse_seconds(self, batch: Batch) -> float:
+        return sparse_seconds(self.homomorphisms.plan, batch.edges)
 
     def value_floats(self, size: int) -> float:
         return self.homomorphisms.plan.floats(size) + 4 * len(self.homomorphisms.rows)
@@ -49,7 +63,7 @@ class MonomialBasis(_Planned):
         expansions = Expansions(convention)
         unions = [expansions.union(pattern._pieces) for pattern in patterns]
         self._sums = OneToOne(unions, expansions, convention)
-        self.homomorphisms = self._sums.homomorphisms
+        self.homomorphisms, self._n_terms = self._sums.homomorphisms, self._sums.n_terms
 
     def values(self, batch: Batch, variances: Array | None = None, careful: bool = True) -> Array:
         return self._sums.values(batch, careful) / self._orders
@@ -78,7 +92,7 @@ class HermiteBasis(_Planned):
         self._places, self._coefficients = tuple(np.transpose(places)), np.array(coefficients)
         self._lost_pairs = np.array(pairs)
         self._sums = OneToOne(list(columns), expansions, convention)
-        self.homomorphisms = self._sums.homomorphisms
+        self.homomorphisms, self._n_terms = self._sums.homomorphisms, self._sums.n_terms
         self._standard = self._mixing(np.ones(n_kinds(convention)))
 
     def _mixing(self, variances: Array) -> sparse.csr_array:

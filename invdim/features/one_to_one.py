@@ -44,7 +44,7 @@ class OneToOne:
             (entries, columns, np.cumsum([0, *map(len, terms)])),
             shape=(len(terms), len(self.homomorphisms.rows)),
         )
-        self._magnitudes = abs(self._matrix)
+        self._magnitudes, self.n_terms = abs(self._matrix), len(entries)
         self.n_nodes = np.array([sum(pieces[i].n_nodes for i in union) for union in unions], int)
         self._degrees = [sum(f[3] for i in union for f in pieces[i].factors) for union in unions]
 

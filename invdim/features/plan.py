@@ -5,6 +5,7 @@ with two is a matrix product. If every node has more, one is pinned to each of i
 and the rest gets a plan of its own. Equal steps are planned once, up to transposition.
 """
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -45,6 +46,7 @@ class Plan:
         self.expiring: list[list[int]] = [[] for _ in steps]
         for arg in last.keys() - set(outputs):
             self.expiring[last[arg]].append(arg)
+        self._census = Counter((s.op, s.rank, s.op == "pin" and s.detail) for s in steps)
         self._most, self._all = {}, {}
         for rank in (1, 2):
             made = [step.rank == rank for step in steps]
@@ -64,6 +66,15 @@ class Plan:
         """About the most numbers held for one sample, if results are dropped or all kept."""
         held = self._all if keep else self._most
         return (1 + keep) * (held[2] + 2 * bool(held[2])) * size**2 + (held[1] + 2) * size
+
+    def seconds(self, size: Any) -> Any:
+        """About how long one dense sample takes, for a size or an array of them, as floats."""
+        return sum(
+            count * (size * detail.plan.seconds(size) if op == "pin" else 0)
+            + count * (4e-11 * size**3 if op == "chain" else 0)
+            + count * 7e-10 * size ** max(rank + (op == "apply"), 1)
+            for (op, rank, detail), count in self._census.items()
+        )
 
     def multiplications(self, size: int) -> int:
         """About how many one dense sample takes."""

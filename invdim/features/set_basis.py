@@ -14,7 +14,7 @@ import numpy as np
 
 from invdim.enumeration.listing import Convention
 from invdim.enumeration.pattern import Pattern
-from invdim.features.basis import Basis
+from invdim.features.basis import Basis, Work
 from invdim.features.batch import Array, Batch
 
 Part = tuple[tuple[int, int], ...]
@@ -150,6 +150,13 @@ class SetBasis(Basis):
         for place, attribute, term in self._derivatives(batch):
             found[attribute] += coefficients[place] * term
         return found.T.reshape(len(batch.sizes), -1)
+
+    def seconds(self, sizes: Array, work: Work) -> Array:
+        steps = sum(map(len, self._terms)) + 2 * len(self._row) + len(self._parts)
+        if work != "values":
+            splits = sum(prod(n + 1 for n in Counter(whole).values()) for whole in self._row)
+            steps = 3 * steps + splits + len(self._wanted) * self.convention.node_dim
+        return np.asarray(1.5e-9 * steps * sizes)
 
     def value_floats(self, size: int) -> float:
         return (len(self._row) + len(self._parts)) * (min(size, _POINTS_AT_ONCE) + 1)

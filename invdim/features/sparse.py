@@ -8,7 +8,7 @@ from scipy import sparse
 
 from invdim.features import dense
 from invdim.features.batch import Array
-from invdim.features.plan import Pin, Step
+from invdim.features.plan import Pin, Plan, Step
 from invdim.limits import refuse_if_costly
 
 _LOOKUPS_AT_ONCE = 1 << 20
@@ -37,6 +37,32 @@ class SparseSteps:
             return _product_at(left, sparse.csr_array(right.T), self._edges)
         refuse_if_costly("A sparse product", 1e-8 * products, 40 * min(products, size**2), _WAY_OUT)
         return left @ right
+
+
+def sparse_seconds(plan: Plan, channels: Sequence[Any]) -> float:
+    """About how long a plan takes. Counts of walks bound the rows of each matrix."""
+    links = _support(channels).astype(float)
+    size, rows = links.shape[0], [np.ones(links.shape[0])]
+
+    def reach(length: int) -> Array:
+        while len(rows) <= length:
+            rows.append(np.minimum(links @ rows[-1], size))
+        return rows[length]
+
+    seconds, lengths = 0.0, list[int]()
+    for step in plan.steps:
+        own = [lengths[arg] for arg, _ in step.args]
+        seconds += 5e-9 * (size + reach(max(own, default=0)).sum() * (max(own, default=0) < 2))
+        if step.op == "chain" and not step.detail:
+            seconds += 1e-8 * reach(own[0]) @ reach(own[2])
+        elif step.op == "pin":
+            near = reach(step.detail.radius)
+            seconds += (5e-4 + step.detail.plan.seconds(near[near > 0])).sum()
+        wide = step.op == "chain" and not step.detail
+        lengths.append(
+            0 if step.rank < 2 else sum(own) if wide else min(own) if step.op == "times" else 1
+        )
+    return float(seconds)
 
 
 def _support(matrices: Sequence[Any]) -> Any:

@@ -1,0 +1,27 @@
+import networkx as nx
+import numpy as np
+import pytest
+
+from invdim import Graphs, InvariantFeatures, LimitError, Pattern, Sets
+
+PLAIN = Graphs(directed=False, loops=False)
+
+
+def clique(n):
+    listed = [Pattern.from_networkx(nx.complete_graph(n), PLAIN)]
+    return InvariantFeatures(PLAIN, patterns=listed, basis="homomorphism").fit([])
+
+
+@pytest.mark.parametrize("method", ["transform", "gradient"])
+@pytest.mark.parametrize(("n", "n_samples"), [(7, 1), (5, 1000)])
+def test_the_total_over_dense_samples_is_refused(n, n_samples, method):
+    with pytest.raises(LimitError, match="Evaluating 1 features"):
+        getattr(clique(n), method)([1 - np.eye(200)] * n_samples)
+
+
+def test_the_total_over_sparse_samples_and_sets_is_refused():
+    ring = nx.to_scipy_sparse_array(nx.cycle_graph(30_000))
+    with pytest.raises(LimitError, match="Evaluating"):
+        clique(4).transform([ring] * 100)
+    with pytest.raises(LimitError, match="Evaluating"):
+        InvariantFeatures(Sets(1), 12).fit([]).transform([np.ones((10**6, 1))] * 1000)
