@@ -1,7 +1,7 @@
-"""A canonical form that is the same with every version of nauty.
+"""A canonical form that is the same everywhere, with or without nauty.
 
 Nodes are ranked by colour refinement. Where that leaves ties, each tied node is put first in turn,
-and the least result wins. nauty only says which of those tries are equivalent.
+and the least result wins. Of tries that an automorphism makes equivalent, only one is followed.
 """
 
 from collections import Counter
@@ -10,7 +10,7 @@ from functools import lru_cache
 from math import factorial, prod
 from typing import Any, NamedTuple
 
-from invdim.enumeration import nauty
+from invdim.enumeration.refinement import Links, Refiner, first_tie, ranks
 
 NODE = -1
 Factor = tuple[int, int, int, int]
@@ -69,28 +69,37 @@ def canonical(n_nodes: int, factors: Sequence[Factor], directed: bool) -> Piece:
     if n_nodes == 1:
         return Piece(1, tuple(sorted(factors)), 1)
     start, links = _coloured_graph(n_nodes, factors, directed)
-    leaves, stack = [], [(start, 1)]
+    graph, best = Refiner(links), None
+    stack = [(graph.refined(start), 1, 1)]
     while stack:
-        colours, order = stack.pop()
-        colours = _refined(colours, links)
-        if max(colours) == n_nodes - 1:
-            leaves.append((_relabelled(factors, colours, directed), order))
-            continue
-        tied = min(colour for colour, n in Counter(colours).items() if n > 1)
-        cell = [node for node in range(n_nodes) if colours[node] == tied]
-        if all(_are_twins(cell[0], other, links) for other in cell[1:]):
-            stack.append((_singled_out(colours, cell), order * factorial(len(cell))))
+        colours, order, width = stack.pop()
+        if not (cell := first_tie(colours)):
+            leaf = _relabelled(factors, colours, directed), order
+            best = min(best or leaf, leaf)
+            graph.steps += len(factors)
+        elif graph.are_twins(cell):
+            stack.append((graph.singled_out(colours, cell), order * factorial(len(cell)), width))
         else:
-            orbit = _orbits(colours, links)
-            sizes = Counter(orbit[node] for node in cell)
-            stack += [(_singled_out(colours, [node]), order * n) for node, n in sizes.items()]
-    return Piece(n_nodes, *min(leaves))
+            orbits = list(graph.orbits(colours, cell))
+            # If the other branches fork as this one has, the search ends in so many leaves.
+            width *= len(orbits)
+            graph.expect(width * graph.size)
+            stack += [(child, order * len(nodes), width) for child, nodes in orbits]
+    assert best is not None
+    return Piece(n_nodes, *best)
 
 
 _remembered = lru_cache(maxsize=1 << 15)(canonical)
 
-Links = list[dict[int, int]]
-"""For each node, its neighbours, each with a rank of all that joins the two."""
+
+def generators_of(n_nodes: int, factors: Sequence[Factor], directed: bool) -> list[list[int]]:
+    """Permutations that generate the automorphisms of a monomial."""
+    start, links = _coloured_graph(n_nodes, factors, directed)
+    graph = Refiner(links)
+    colours = graph.refined(start)
+    while cell := first_tie(colours):
+        colours, _ = next(graph.orbits(colours, cell))
+    return [[moves.get(v, v) for v in range(n_nodes)] for moves in graph.automorphisms]
 
 
 def _coloured_graph(
@@ -109,51 +118,10 @@ def _coloured_graph(
             between.setdefault((i, j), []).append((False, channel, -power))
             between.setdefault((j, i), []).append((directed, channel, -power))
     links: Links = [{} for _ in range(n_nodes)]
-    labels = _ranks([tuple(sorted(label)) for label in between.values()])
+    labels = ranks([tuple(sorted(label)) for label in between.values()])
     for (i, j), label in zip(between, labels, strict=True):
         links[i][j] = label * n_nodes
-    return _ranks([(w, *sorted(label)) for w, label in zip(weights, own, strict=True)]), links
-
-
-def _ranks(keys: Sequence[Any]) -> list[int]:
-    rank = {key: i for i, key in enumerate(sorted(set(keys)))}
-    return [rank[key] for key in keys]
-
-
-def _refined(colours: list[int], links: Links) -> list[int]:
-    while (last := max(colours)) < len(colours) - 1:
-        colours = _ranks(
-            [
-                (colour, *sorted([label + colours[j] for j, label in around.items()]))
-                for colour, around in zip(colours, links, strict=True)
-            ]
-        )
-        if max(colours) == last:
-            break
-    return colours
-
-
-def _are_twins(a: int, b: int, links: Links) -> bool:
-    return {a if j == b else j: label for j, label in links[a].items()} == links[b]
-
-
-def _singled_out(colours: list[int], nodes: list[int]) -> list[int]:
-    place = {node: i for i, node in enumerate(nodes)}
-    return _ranks([(colour, place.get(node, len(nodes))) for node, colour in enumerate(colours)])
-
-
-def _orbits(colours: list[int], links: Links) -> list[int]:
-    """nauty knows no labels on edges, so each end of a labelled edge becomes a coloured node."""
-    extended, edges = list(colours), []
-    for i, around in enumerate(links):
-        for j, label in around.items():
-            if i < j and label == links[j][i] == 0:
-                edges.append((i, j))
-            elif i < j:
-                near = len(extended)
-                extended += [-1 - label, -1 - links[j][i]]
-                edges += [(i, near), (near, near + 1), (near + 1, j)]
-    return nauty.orbits(extended, edges)
+    return ranks([(w, *sorted(label)) for w, label in zip(weights, own, strict=True)]), links
 
 
 def _relabelled(factors: Sequence[Factor], name: list[int], directed: bool) -> tuple[Factor, ...]:

@@ -1,40 +1,43 @@
-"""The only door to pynauty. Only answers that do not depend on its labels may leave the listing."""
+"""Labels simple graphs with pynauty if it is installed, and else with our own, slower search.
 
-from collections.abc import Iterable, Sequence
+Only answers that do not depend on the labeller may leave the listing.
+"""
+
+from collections.abc import Hashable, Iterable
 from functools import cache
 from typing import Any
 
-from invdim.validation import require
+from invdim.enumeration.canonical import canonical, generators_of
 
 Edge = tuple[int, int]
 
 
 @cache
 def library() -> Any:
-    """pynauty, or an error that says how to get it."""
-    return require("pynauty", "Listing or comparing the patterns of graphs", "pynauty")
+    """pynauty, or None."""
+    try:
+        import pynauty
+    except ImportError:
+        return None
+    return pynauty
 
 
-def certificate(n_nodes: int, edges: Iterable[Edge]) -> bytes:
-    """Equal for isomorphic simple graphs, and only for them. Never store it, or sort by it."""
+def certificate(n_nodes: int, edges: Iterable[Edge]) -> Hashable:
+    """Equal for isomorphic connected graphs, and only for them. Never store it, or sort by it."""
+    if library() is None:
+        return canonical(n_nodes, [(i, j, 0, 1) for i, j in edges], False)
     return bytes(library().certificate(_graph(n_nodes, edges)))
 
 
 def generators(n_nodes: int, edges: Iterable[Edge]) -> list[list[int]]:
-    """Permutations that generate the automorphisms of a simple graph."""
+    """Permutations that generate the automorphisms of a graph."""
+    if library() is None:
+        return generators_of(n_nodes, [(i, j, 0, 1) for i, j in edges], False)
     return list(library().autgrp(_graph(n_nodes, edges))[0])
 
 
-def orbits(colours: Sequence[Any], edges: Iterable[Edge]) -> list[int]:
-    """For each node of a coloured simple graph, the first node of its orbit."""
-    cells: dict[Any, set[int]] = {}
-    for node, colour in enumerate(colours):
-        cells.setdefault(colour, set()).add(node)
-    return list(library().autgrp(_graph(len(colours), edges, list(cells.values())))[3])
-
-
-def _graph(n_nodes: int, edges: Iterable[Edge], cells: Sequence[set[int]] = ()) -> Any:
+def _graph(n_nodes: int, edges: Iterable[Edge]) -> Any:
     neighbours: dict[int, list[int]] = {}
     for i, j in edges:
         neighbours.setdefault(i, []).append(j)
-    return library().Graph(n_nodes, adjacency_dict=neighbours, vertex_coloring=cells)
+    return library().Graph(n_nodes, adjacency_dict=neighbours)

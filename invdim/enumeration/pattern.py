@@ -5,7 +5,7 @@ from math import perm
 from typing import Any
 
 from invdim.digits import to_digits
-from invdim.enumeration import conversion, nauty, notation
+from invdim.enumeration import conversion, notation
 from invdim.enumeration.canonical import Factor, Piece, count_automorphisms, joined, pieces_of
 from invdim.enumeration.listing import Convention, Listing, Recipe, expand
 from invdim.errors import InvalidTypeError, InvalidValueError, LimitError
@@ -183,8 +183,6 @@ def patterns(
     """
     convention, degree = convention_of(space), check_integer("degree", degree)
     size, connected = space._check_size(size), check_flag("connected", connected)
-    if convention.edge_dim:
-        nauty.library()
     most = space._stable_size(degree)
     return _stream(
         space, Listing(convention), degree, most if size is None else min(most, size), connected

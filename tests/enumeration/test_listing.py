@@ -22,8 +22,17 @@ SPACES = [Sets(r) for r in range(3)] + [
 ]
 
 
+@pytest.fixture(params=["with pynauty", "without pynauty"])
+def labeller(request, monkeypatch):
+    if request.param == "without pynauty":
+        monkeypatch.setattr(nauty, "library", lambda: None)
+    elif nauty.library() is None:
+        pytest.skip("pynauty is not installed; the extra `nauty` brings it")
+    cores.cores.cache_clear()
+
+
 @pytest.mark.parametrize("space", SPACES, ids=repr)
-def test_listing_equals_the_series(space):
+def test_listing_equals_the_series(space, labeller):
     for degree in itertools.takewhile(lambda k: dimension(space, k) < 6000, range(7)):
         for size, connected in itertools.product([None, 0, 1, 2, 3], [False, True]):
             listed = sum(1 for _ in patterns(space, degree, size=size, connected=connected))
@@ -42,7 +51,7 @@ def test_patterns_differ_and_their_orbits_fill_the_ambient_space(space):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_listing_equals_brute_force(seed):
+def test_listing_equals_brute_force(seed, labeller):
     space = random_space(seed)
     assert len(list(patterns(space, 3, size=3))) == count_orbits(space, 3, 3)
 
@@ -52,7 +61,7 @@ def test_listing_equals_brute_force(seed):
     [(PLAIN, 10, None), (SIMPLE, 11, None), (PLAIN, 20, 4), (Sets(1), 40, 9), (SIMPLE, 62, 12)]
     + [(SIMPLE, k, 7) for k in range(8, 23)],
 )
-def test_deeper_listings(space, degree, size):
+def test_deeper_listings(space, degree, size, labeller):
     assert sum(1 for _ in patterns(space, degree, size=size)) == dimension(space, degree, size=size)
 
 
@@ -83,7 +92,7 @@ def digest():
 FROZEN = "19369fb2761807d70ab125111658b58d4ec517f0d60f2889a2f6ae0b1f152c0e"
 
 
-def test_the_order_is_frozen():
+def test_the_order_is_frozen(labeller):
     """Users index by it. If this fails, mend the code and not the test."""
     assert " | ".join(map(str, patterns(PLAIN, 3))) == (
         "a-b^3 | a-b^2 a-c | a-b a-c b-c | a-b a-c a-d | a-b a-c b-d "
@@ -101,7 +110,7 @@ def test_the_order_does_not_depend_on_nauty(monkeypatch):
         found += [[a[i] for i in b] for a, b in itertools.pairwise(found)]
         return rng.sample(found, len(found))
 
-    monkeypatch.setattr(nauty, "certificate", lambda *graph: certificate(*graph)[::-1])
+    monkeypatch.setattr(nauty, "certificate", lambda *graph: repr(certificate(*graph))[::-1])
     monkeypatch.setattr(nauty, "generators", other_generators)
     cores.cores.cache_clear()
     assert digest() == FROZEN
@@ -123,10 +132,10 @@ def test_without_pynauty():
         "import sys; sys.modules['pynauty'] = None; from invdim import *\n"
         "print(dimension(Graphs(), 3, cache=False), len(list(patterns(Sets(2), 3))))\n"
         "print(optimal_cutoff(Graphs(), AlgebraicDecay(2), 1e5).degree)\n"
-        "patterns(Graphs(), 1)"
+        "print(len(set(patterns(Graphs(), 4))))\n"
+        "print(InvariantFeatures(Graphs(), 3).fit_transform([[[1.0, 2], [3, 4]]]).shape[1])"
     )
-    assert result.stdout.split() == ["52", "14", "5"]
-    assert "pip install pynauty" in result.stderr
+    assert result.stdout.split() == ["52", "14", "5", "296", "65"], result.stderr
 
 
 @pytest.mark.parametrize(
