@@ -1,5 +1,13 @@
 """The exceptions and warnings of the package."""
 
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
+
 
 class InvdimError(Exception):
     """Base class of every error that invdim raises on purpose.
@@ -53,3 +61,24 @@ class WorkerError(InvdimError):
 
 class InvdimWarning(UserWarning):
     """Something deserves attention, though there is an answer."""
+
+
+def warn(message: str) -> None:
+    """Issue an `InvdimWarning` at the user's own line, or hand it to whoever is `collecting`."""
+    if (collected := _collected.get()) is not None:
+        collected.append(message)
+        return
+    frame, level = sys._getframe(), 1
+    while frame.f_back and str(frame.f_globals.get("__package__")).startswith("invdim"):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, InvdimWarning, stacklevel=level)
+
+
+@contextmanager
+def collecting() -> Iterator[list[str]]:
+    """Keep this thread's warnings back. Python's own way swaps filters that all threads share."""
+    token = _collected.set(messages := list[str]())
+    try:
+        yield messages
+    finally:
+        _collected.reset(token)

@@ -3,14 +3,15 @@
 import hashlib
 import os
 import pickle
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, wait
+from contextlib import contextmanager
 from itertools import islice
 from typing import Any, TypeVar
 
 import invdim
-from invdim.errors import InvalidTypeError, InvdimError, WorkerError
+from invdim.errors import InvalidTypeError, InvdimError, WorkerError, collecting, warn
+from invdim.limits import forcing, is_forced
 from invdim.validation import shown
 
 Task = TypeVar("Task")
@@ -23,7 +24,8 @@ _HEARTBEAT = 0.25
 def check_executor(executor: Any) -> Executor:
     """Accept an executor, or a Dask client in place of its own."""
     if callable(getattr(executor, "get_executor", None)):
-        executor = executor.get_executor(pure=False)
+        with _taking_work():
+            executor = executor.get_executor(pure=False)
     if isinstance(executor, type) or not callable(getattr(executor, "submit", None)):
         raise InvalidTypeError(
             "executor must be a concurrent.futures.Executor, such as ProcessPoolExecutor(4), but "
@@ -35,7 +37,8 @@ def check_executor(executor: Any) -> Executor:
 def worker_count(executor: Any) -> int:
     """How many tasks run at once. Executors have no public way to tell, so this may be a guess."""
     if hasattr(client := getattr(executor, "_client", None), "nthreads"):
-        return sum(client.nthreads().values()) or 1  # type: ignore[union-attr]
+        with _taking_work():
+            return sum(client.nthreads().values()) or 1  # type: ignore[union-attr]
     count = getattr(executor, "_max_workers", None)
     return count if isinstance(count, int) and count > 0 else os.cpu_count() or 1
 
@@ -72,12 +75,18 @@ def as_finished(
             future.cancel()
 
 
-def _submit(executor: Executor, function: Callable[[Task], Any], task: Task) -> Future[Any]:
-    call = pickle.dumps((function, task))
+@contextmanager
+def _taking_work() -> Iterator[None]:
     try:
-        return executor.submit(run_on_worker, invdim.__version__, os.getpid(), call)
-    except RuntimeError as error:
+        yield
+    except Exception as error:  # each kind of executor has its own for being closed
         raise WorkerError(f"The executor takes no more work ({error}). Start a new one.") from error
+
+
+def _submit(executor: Executor, function: Callable[[Task], Any], task: Task) -> Future[Any]:
+    call = pickle.dumps((function, task, is_forced()))
+    with _taking_work():
+        return executor.submit(run_on_worker, invdim.__version__, os.getpid(), call)
 
 
 def run_on_worker(version: str, caller: int, call: bytes) -> tuple[str, bytes, bytes]:
@@ -87,12 +96,9 @@ def run_on_worker(version: str, caller: int, call: bytes) -> tuple[str, bytes, b
     """
     if version != invdim.__version__:
         return invdim.__version__, b"", b""
-    function, task = pickle.loads(call)
-    if caller == os.getpid():  # the caller hears warnings itself, and threads share their filters
-        answer = pickle.dumps((function(task), []))
-    else:
-        with warnings.catch_warnings(record=True) as caught:
-            answer = pickle.dumps((function(task), [warning.message for warning in caught]))
+    function, task, forced = pickle.loads(call)
+    with forcing(forced), collecting() as messages:
+        answer = pickle.dumps((function(task), messages))
     return version, answer, hashlib.sha256(answer).digest()
 
 
@@ -117,5 +123,5 @@ def _opened(future: Future[Any]) -> Any:
         )
     result, messages = pickle.loads(answer)
     for message in messages:
-        warnings.warn(message, stacklevel=2)
+        warn(message)
     return result

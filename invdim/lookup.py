@@ -87,7 +87,8 @@ class Query:
         found = {size: self._stored(size, connected) for size in sizes}
         missing = [size for size in sizes if len(found[size]) < length]
         if missing:
-            found |= self._compute([size for size in missing if size is not None], connected)
+            with forcing(self.force):
+                found |= self._compute([size for size in missing if size is not None], connected)
         return {size: list(counts[:length]) for size, counts in found.items()}
 
     def _stored(self, size: int | None, connected: bool) -> Sequence[int]:
@@ -108,14 +109,13 @@ class Query:
             plan = plan_counts(self.space, self.max_degree, sizes or None)
         if plan.seconds > self.patience:
             raise LimitError(f"It would take about {duration(plan.seconds)}.")
-        with forcing(self.force):
-            refuse_if_costly(
-                f"Counting to degree {shown(self.max_degree)} "
-                + (f"at size {shown(sizes[-1])}" if sizes else f"for {self.space._words()}"),
-                plan.seconds,
-                plan.memory,
-                f"{self.ways_out}.",
-            )
+        refuse_if_costly(
+            f"Counting to degree {shown(self.max_degree)} "
+            + (f"at size {shown(sizes[-1])}" if sizes else f"for {self.space._words()}"),
+            plan.seconds,
+            plan.memory,
+            f"{self.ways_out}.",
+        )
         started, runner = time.perf_counter(), ResumableRunner(self.executor, keep=self.cache)
         found = plan.compute(runner)
         if runner.has_pieces or (self.cache and time.perf_counter() - started >= _WORTH_CACHING):

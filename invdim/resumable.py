@@ -1,14 +1,13 @@
 """Runs the pieces of a count on an executor, and keeps the finished ones in the cache."""
 
 import time
-import warnings
 from collections.abc import Callable, Container, Iterator
 from concurrent.futures import Executor
 from functools import cached_property
 
 from invdim import progress
 from invdim.counting.plans import LEAST_BATCH, Batch, Job, Piece, Rows, Runner, in_batches
-from invdim.errors import InvdimWarning, VerificationError, WorkerError
+from invdim.errors import VerificationError, WorkerError, warn
 from invdim.executors import as_finished, worker_count
 from invdim.store import cache
 
@@ -58,7 +57,7 @@ class ResumableRunner(Runner):
             if not self._resumed:
                 raise
         message = "The pieces in the cache failed their check, so they are computed afresh."
-        warnings.warn(message, InvdimWarning, stacklevel=2)
+        warn(message)
         self._keep = self._keep and not self._stored(job)  # they may be impossible to delete
         return self.checked(job, combine)
 

@@ -159,6 +159,27 @@ def test_costly_work_is_refused_with_the_ways_out(space, degree, options):
         dimensions(space, degree, **options)
 
 
+@pytest.mark.parametrize(
+    ("space", "degree", "size"),
+    [
+        (Graphs(edge_dim=10**300), 70, None),
+        (Graphs(10**300), 70, 100),
+        (Graphs(edge_dim=10**100_000), 40, None),
+        (Graphs(edge_dim=10**100_000), 400, 5),
+        (invdim.Equivariant(invdim.Hypergraphs(20, 2, 0, False, False), "edges"), 30_000, None),
+    ],
+    ids=lambda _: "",
+)
+def test_the_cost_counts_long_numbers_and_large_outputs(space, degree, size):
+    with pytest.raises(LimitError, match=r"would take about .* force=True"):
+        dimensions(space, degree, size=size)
+
+
+def test_counts_ignore_the_callers_numpy_settings():
+    with np.errstate(all="raise"):
+        assert dimensions(Graphs(), 40, cache=False) == dimensions(Graphs(), 40)
+
+
 def test_force_lifts_the_limit(monkeypatch):
     monkeypatch.setattr("invdim.limits.MAX_SECONDS", 0)
     with pytest.raises(LimitError):

@@ -17,7 +17,15 @@ import pytest
 from commands import run, wait_until
 
 import invdim
-from invdim import Graphs, InvariantFeatures, InvdimError, InvdimWarning, dimensions, progress
+from invdim import (
+    Graphs,
+    InvariantFeatures,
+    InvdimError,
+    InvdimWarning,
+    dimensions,
+    limits,
+    progress,
+)
 from invdim.counting import modular, sweeps
 from invdim.counting.plans import in_batches
 from invdim.resumable import ResumableRunner
@@ -182,9 +190,18 @@ def test_a_lost_worker_and_a_closed_executor_are_named():
 
 
 def test_a_workers_warning_reaches_the_caller():
-    code = "import warnings, invdim; warnings.warn('careful', invdim.InvdimWarning)"
+    code = "import invdim.errors, warnings; warnings.simplefilter('ignore'); invdim.errors.warn('careful')"
     with ProcessPoolExecutor(1, SPAWN) as executor, pytest.warns(InvdimWarning, match="careful"):
         list(invdim.executors.as_finished(executor, exec, [code], 1))
+
+
+def test_force_reaches_the_workers():
+    code = "import invdim.limits; invdim.limits.refuse_unless_forced('Too much.')"
+    with ThreadPoolExecutor(1) as executor:
+        with limits.forcing(True):
+            assert list(invdim.executors.as_finished(executor, exec, [code], 1)) == [(code, None)]
+        with pytest.raises(invdim.LimitError, match="Too much"):
+            list(invdim.executors.as_finished(executor, exec, [code], 1))
 
 
 # The command, with the pieces of even a short count kept, each in a batch of its own.

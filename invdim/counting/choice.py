@@ -5,14 +5,16 @@ from itertools import accumulate
 from operator import add
 
 from invdim.counting import connected, cycle_types, elimination, modular, rotations, sets
-from invdim.counting.ambient import ambient_bits
+from invdim.counting.ambient import ambient_bits, orbit_bits
 from invdim.counting.plans import Counts, Plan, Runner, bounded, product_seconds, series_bytes
-from invdim.limits import MAX_MEMORY, within_limits
+from invdim.limits import MAX_MEMORY, duration, refuse_unless_forced, within_limits
 from invdim.spaces import GroupAction, Space
 from invdim.spaces.characters import Characters
 
 _MODELLED_WORK = 4000
 """Past this many terms an elimination's cost is extrapolated, as even planning would take long."""
+_LONG_BITS, _LONG_SECONDS = 33_220, 20
+"""Past 10,000 digits the model is less sure, so an elimination has a tighter limit."""
 
 
 def plan_counts(space: Space, max_degree: int, sizes: Sequence[int] | None) -> Plan:
@@ -94,13 +96,15 @@ def _plan_elimination(characters: Characters, max_degree: int, sizes: Sequence[i
 
         return compute
 
+    bits = orbit_bits(characters, modelled, nodes or characters.stable_size(modelled))
+    words = bits / 64
     peak, work = modular.state_size(
         characters, modelled, nodes and characters.stable_size(modelled)
     )
     plain = Plan(
         "elimination with big integers",
-        growth * 4e-7 * work * max(1.0, work / 1e6) ** 0.25,
-        growth * 400 * peak,
+        growth * (4e-7 + 4e-10 * words**1.4) * work * max(1.0, work / 1e6) ** 0.25,
+        growth * (400 + 12 * words) * peak,
         collect(
             lambda _: elimination.eliminate(characters, max_degree, by_nodes=sizes is not None)
         ),
@@ -114,4 +118,14 @@ def _plan_elimination(characters: Characters, max_degree: int, sizes: Sequence[i
     )
     best = _cheapest(plain, by_primes)
     shared = by_primes if within_limits(by_primes.seconds, by_primes.memory) else best
-    return best._replace(compute=lambda run: (shared if run.has_workers else best).compute(run))
+
+    def compute(runner: Runner) -> Counts:
+        if bits > _LONG_BITS and best.seconds > _LONG_SECONDS:
+            refuse_unless_forced(
+                f"These counts have about {bits * 0.30103:.0f} digits, and would take about "
+                f"{duration(best.seconds)}. With numbers so long, the limit is "
+                f"{duration(_LONG_SECONDS)}. Lower the degree, or the number of attributes."
+            )
+        return (shared if runner.has_workers else best).compute(runner)
+
+    return best._replace(compute=compute)

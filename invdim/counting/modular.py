@@ -64,6 +64,7 @@ def splits(characters: Characters, max_degree: int, max_nodes: int | None) -> li
     plan, stable_size = stages(characters, max_degree), characters.stable_size(max_degree)
     bits = orbit_bits(characters, max_degree, stable_size if max_nodes is None else max_nodes)
     peak, work = state_size(characters, max_degree, max_nodes)
+    n_sweeps = sum(len(stage.step.terms) + len(stage.step.lower) for stage in plan)
 
     def split(n_values: int, shrink: float) -> Split:
         prime_bits = log2(_modulus_bound(characters, max_degree, n_values))
@@ -78,9 +79,9 @@ def splits(characters: Characters, max_degree: int, max_nodes: int | None) -> li
             n_primes,
             n_values,
             Cost(
-                _LANE_SECONDS * work / shrink + 1e-4 * len(plan),
+                _LANE_SECONDS * work / shrink + 3e-5 * n_sweeps,
                 batch,
-                _SHARED_SECONDS * work / shrink + 8e-4 * len(plan),
+                _SHARED_SECONDS * work / shrink + 4e-4 * n_sweeps,
             ),
             _BASE_BYTES + (_SHARED_BYTES + _LANE_BYTES * batch) * peak / shrink,
         )

@@ -37,7 +37,8 @@ def plan(
         }
 
     bits = sets.count_bits(rotations.dim, max_degree, max(sizes) if sizes else None)
-    return Plan("weights of the rotations", *sets.multiset_cost(length, bits, sizes), compute)
+    cost = sets.multiset_cost(length, bits, sizes, output)
+    return Plan("weights of the rotations", *cost, compute)
 
 
 def _invariants(rotations: Rotations, degree: int, by_weight: list[int]) -> int:

@@ -93,20 +93,24 @@ def count_bits(dim: int, max_degree: int, size: int | None = None) -> float:
     return bits if size is None else min(bits, r * bounded(size) * log2(k + 1))
 
 
-def multiset_cost(length: int, bits: float, sizes: Sequence[int] | None) -> tuple[float, float]:
+def multiset_cost(
+    length: int, bits: float, sizes: Sequence[int] | None, output: Character
+) -> tuple[float, float]:
     """The estimated seconds and bytes of `multisets`."""
     n, size = bounded(length), bounded(max(sizes or [0]))
     products = 0.45 * log2(n + 1) if sizes is None else size * (size + 1) / 2
+    products += len(output.terms) * output.arity + output.arity * len(sizes or ())
     seconds = products * product_seconds(n, bits) + 4e-6 * n * len(sizes or [None])
-    return seconds, (size + 16) * series_bytes(n, bits)
+    return seconds + 6e-6 * len(output.terms) ** 2, (size + 16) * series_bytes(n, bits)
 
 
 def plan(characters: Characters, max_degree: int, sizes: Sequence[int] | None) -> Plan:
     """For characters whose coordinates each belong to one node."""
     length, dim = max_degree + 1, (characters.real + characters.binary).coordinates(1)
     bits = count_bits(dim, max_degree, max(sizes) if sizes else None)
+    bits += characters.output.arity * log2(max_degree + 2)
     if sizes and characters == Characters(NODES):
-        seconds, memory = multiset_cost(length, bits, None)
+        seconds, memory = multiset_cost(length, bits, None, characters.output)
         return Plan(
             "elementary symmetric polynomials",
             len(sizes) * seconds,
@@ -118,4 +122,4 @@ def plan(characters: Characters, max_degree: int, sizes: Sequence[int] | None) -
         return multisets(point_series(characters, length), length, sizes, characters.output)
 
     method = "recurrence over sizes" if sizes else "Euler product"
-    return Plan(method, *multiset_cost(length, bits, sizes), compute)
+    return Plan(method, *multiset_cost(length, bits, sizes, characters.output), compute)

@@ -97,4 +97,4 @@ def check_has_features(space: Space) -> Space:
 
 def counted(number: int, noun: str) -> str:
     """A number with its noun: no nodes, 1 node, 2 nodes."""
-    return f"{number or 'no'} {noun}{'' if number == 1 else 's'}"
+    return f"{shown(number) if number else 'no'} {noun}{'' if number == 1 else 's'}"

@@ -11,6 +11,8 @@ from functools import lru_cache
 from math import lcm, prod
 from typing import NamedTuple
 
+from invdim.digits import to_digits
+
 Monomial = tuple[int, ...]
 """The indices of a product of F's, ascending: (1, 1, 2) is F_1^2 F_2."""
 
@@ -47,7 +49,9 @@ class Character:
 
     def __str__(self) -> str:
         """The canonical text. Stored tables are keyed by it, so it must never change."""
-        return " + ".join("*".join([str(c), *(f"F{j}" for j in m)]) for m, c in self.terms) or "0"
+        return (
+            " + ".join("*".join([_written(c), *(f"F{j}" for j in m)]) for m, c in self.terms) or "0"
+        )
 
     @property
     def arity(self) -> int:
@@ -66,6 +70,10 @@ class Character:
     def coordinates(self, size: int) -> int:
         """The number of coordinates at a size: the value at the identity."""
         return sum(c * prod(size for _ in m) for m, c in self._numerators) // self._denominator
+
+
+def _written(number: Fraction) -> str:
+    return "/".join(map(to_digits, number.as_integer_ratio())).removesuffix("/1")
 
 
 ZERO = Character()

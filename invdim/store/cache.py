@@ -6,12 +6,11 @@ Files are replaced atomically, so readers need no lock. No fault of the disk sto
 import hashlib
 import os
 import re
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from invdim.errors import InvdimWarning
+from invdim.errors import warn
 from invdim.store import records
 from invdim.store.files import write_atomically
 
@@ -41,7 +40,7 @@ def read(key: str, kind: str = "counts") -> list[int]:
         return []
     except (OSError, ValueError) as error:
         message = f"The cached file {path} cannot be used ({error}), so it is computed afresh."
-        warnings.warn(message, InvdimWarning, stacklevel=2)
+        warn(message)
         if isinstance(error, records.DamagedRecordError):
             remove(key, kind)
         return []
@@ -61,11 +60,9 @@ def write(key: str, values: Sequence[int], comment: str, kind: str = "counts") -
         path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(path, records.encode(key, values, [comment]), replace)
     except (OSError, NotImplementedError) as error:
-        warnings.warn(
+        warn(
             f"The result is not cached: {path.parent} cannot be written ({error}). "
-            "Set INVDIM_CACHE_DIR to another folder.",
-            InvdimWarning,
-            stacklevel=2,
+            "Set INVDIM_CACHE_DIR to another folder."
         )
         return False
     return True

@@ -1,12 +1,11 @@
 """The stable counts that ship with the package."""
 
-import warnings
 from functools import cache
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
-from invdim.errors import InvdimWarning
+from invdim.errors import warn
 from invdim.spaces import Graphs, Sets, Space
 from invdim.store import records
 
@@ -57,5 +56,5 @@ def read(key: str) -> tuple[int, ...]:
         return tuple(records.decode(key, path.read_bytes()))
     except (OSError, ValueError) as error:
         message = f"The shipped table {path} cannot be used ({error}). Reinstall invdim to mend it."
-        warnings.warn(message, InvdimWarning, stacklevel=2)
+        warn(message)
         return ()

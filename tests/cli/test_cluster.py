@@ -11,7 +11,8 @@ import pytest
 from commands import EXECUTABLE, run, wait_until
 from distributed import Client
 
-from invdim import Graphs, InvariantFeatures, dimensions
+from invdim import Graphs, InvariantFeatures, InvdimError, InvdimWarning, dimensions, errors
+from invdim.executors import as_finished, check_executor
 
 LOCAL = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 LINE = "table graphs --max-degree 64 --format bfile"
@@ -45,6 +46,15 @@ def test_a_cluster_gives_the_same_digits_when_it_loses_a_worker(dask, tmp_path):
         features = InvariantFeatures(Graphs(), 2).fit(X)
         assert np.array_equal(features.transform(X, executor=client), features.transform(X))
         assert dimensions(Graphs(), 30, cache=False, executor=client) == dimensions(Graphs(), 30)
+        with pytest.warns(InvdimWarning) as heard:
+            list(as_finished(check_executor(client), errors.warn, ["careful"] * 6, 6))
+        assert len(heard) == 6
+        with Client(address, set_as_default=False) as closed:
+            pass
+        with pytest.raises(InvdimError, match="takes no more work"):
+            dimensions(Graphs(), 30, cache=False, executor=closed)
+        with pytest.raises(InvdimError, match="takes no more work"):
+            features.transform(X, executor=closed)
 
         def when_all_are_busy(process):
             result = background.submit(
