@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
 
+from invdim.digits import to_digits
 from invdim.errors import InvalidValueError, LimitError
 from invdim.limits import duration, forcing, refuse_if_costly
 from invdim.spaces import check_space
@@ -46,7 +47,7 @@ class Query:
             from invdim.executors import check_executor  # a shipped table needs no futures
 
             self.executor = check_executor(executor)
-        if self.connected and not self.space._has_patterns:
+        if self.connected and not self.space._falls_into_pieces():
             raise InvalidValueError(
                 f"connected is not defined for {type(space).__name__}, which has no patterns "
                 "that fall into connected pieces. Leave the option out."
@@ -129,4 +130,6 @@ class Query:
 
 
 def _qualifiers(size: int | None, connected: bool) -> str:
-    return ("" if size is None else f"; size {size}") + ("; connected" if connected else "")
+    return ("" if size is None else f"; size {to_digits(size)}") + (
+        "; connected" if connected else ""
+    )

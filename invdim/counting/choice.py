@@ -4,9 +4,12 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate
 from operator import add
 
+from flint import fmpz_poly
+
 from invdim.counting import connected, cycle_types, elimination, modular, rotations, sets
-from invdim.counting.ambient import ambient_bits, orbit_bits
+from invdim.counting.ambient import ambient_bits, choose_bits, orbit_bits
 from invdim.counting.plans import Counts, Plan, Runner, bounded, product_seconds, series_bytes
+from invdim.counting.series import coefficients, sum_of_reciprocals
 from invdim.limits import MAX_MEMORY, duration, refuse_unless_forced, within_limits
 from invdim.spaces import GroupAction, Space
 from invdim.spaces.characters import Characters
@@ -24,6 +27,30 @@ def plan_counts(space: Space, max_degree: int, sizes: Sequence[int] | None) -> P
 
         return groups.plan(space, max_degree)
     characters = space._characters()
+    plan = _plan_on_nodes(space, characters.on_nodes(), max_degree, sizes)
+    real, binary, length = characters.real.constant, characters.binary.constant, max_degree + 1
+    if not real + binary:
+        return plan
+
+    def compute(runner: Runner) -> Counts:
+        """Coordinates that belong to no node are invariant, and give a factor of the series."""
+        factor = sum_of_reciprocals({((1, real + binary), (2, -binary)): 1}, length)
+        return {
+            size: coefficients(fmpz_poly(counts).mul_low(factor, length), length)
+            for size, counts in plan.compute(runner).items()
+        }
+
+    bits = choose_bits(real + binary, max_degree)
+    return plan._replace(
+        seconds=plan.seconds + 2 * product_seconds(bounded(length), bits),
+        memory=plan.memory + 4 * series_bytes(bounded(length), bits),
+        compute=compute,
+    )
+
+
+def _plan_on_nodes(
+    space: Space, characters: Characters, max_degree: int, sizes: Sequence[int] | None
+) -> Plan:
     if not characters.arity or not max_degree or (sizes is not None and not max(sizes)):
         return _plan_constants(characters, max_degree, sizes)
     if group := space._rotations():

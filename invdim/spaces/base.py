@@ -4,7 +4,7 @@ from dataclasses import fields
 from typing import Any, ClassVar, NamedTuple
 
 from invdim.errors import InvalidTypeError, InvalidValueError
-from invdim.spaces.characters import ZERO, Character, Characters
+from invdim.spaces.characters import ONE, ZERO, Character, Characters
 from invdim.validation import check_flag, check_integer, shown
 
 
@@ -58,8 +58,14 @@ class Space:
         """The space and its conventions, for headers."""
         raise NotImplementedError
 
+    def _falls_into_pieces(self) -> bool:
+        if not self._has_patterns:
+            return False
+        characters = self._characters()
+        return characters.output == ONE and characters == characters.on_nodes()
+
     def _has_features(self) -> bool:
-        return self._characters().arity > 0
+        return any(self._characters()[:2])
 
     def _stable_size(self, degree: int) -> int:
         return self._characters().stable_size(degree)

@@ -58,6 +58,11 @@ class Character:
         """The most nodes that one coordinate touches."""
         return max((sum(monomial) for monomial, _ in self.terms), default=0)
 
+    @property
+    def constant(self) -> int:
+        """The coordinates that belong to no node."""
+        return self.coordinates(0)
+
     def at(self, fixed: Sequence[int] | Mapping[int, int], power: int = 1) -> int:
         """The coordinates fixed by a power of a permutation whose F_j is `fixed[j]`."""
         total = 0
@@ -114,6 +119,11 @@ class Characters(NamedTuple):
     def arity(self) -> int:
         """The most nodes that one factor of a monomial touches."""
         return max(self.real.arity, self.binary.arity)
+
+    def on_nodes(self) -> "Characters":
+        """Without the coordinates that belong to no node."""
+        real, binary = (part + ONE * -part.constant for part in (self.real, self.binary))
+        return Characters(real, binary, self.output)
 
     def stable_size(self, degree: int) -> int:
         """The most nodes that a pattern of this degree has."""
