@@ -15,6 +15,11 @@ def knot_counts(data: Sequences) -> list[int]:
     return [count for count in (4, 8, 16, 32, 64, 128) if count == 4 or 8 * count < len(data)]
 
 
+def searched_rows(parameters: int) -> int:
+    """Enough rows to find a matrix with this many parameters."""
+    return max(8000, 40 * parameters)
+
+
 def search(
     data: Sequences, rank: int | None, choose_rank: bool, rng: np.random.Generator
 ) -> tuple[Model, bool]:
@@ -23,16 +28,16 @@ def search(
     for attempt in range(_ROUNDS):
         rank = min(dim, _FIRST_RANK << attempt) if choose_rank else rank
         part = data.share(
-            0, min(1, (max(8000, 40 * n_parameters(dim, rank)) << attempt) / len(data))
+            0, min(1, (searched_rows(n_parameters(dim, rank)) << attempt) / len(data))
         )
         part = part if len(part) else data
         starts = [*rng.standard_normal((_RANDOM_STARTS + 3 * attempt, dim, dim))]
-        starts += [] if attempt else [_linear_start(part)]
+        starts += [] if attempt else [linear_start(part)]
         raced = [
-            _improved(part, projected(start, rank), rank, [6], 6 + 4 * attempt) for start in starts
+            improved(part, projected(start, rank), rank, [6], 6 + 4 * attempt) for start in starts
         ]
         leaders = sorted(raced, key=lambda model: model.loss)[:2] + finalists[:1]
-        finalists = [_improved(part, model.matrix, model.rank, [12, 24], 6) for model in leaders]
+        finalists = [improved(part, model.matrix, model.rank, [12, 24], 6) for model in leaders]
         finalists.sort(key=lambda model: _criterion(part, model))
         if choose_rank:
             finalists[0] = _best_rank(part, finalists[0])
@@ -56,15 +61,16 @@ def refined(data: Sequences, model: Model, choose_rank: bool) -> Model:
     return linked(data, model.matrix, model.rank, [model.knots.intervals])
 
 
-def _linear_start(data: Sequences) -> Array:
+def linear_start(data: Sequences) -> Array:
     """Close to the linear regression on X_i and the mean of the others. It is 0 for an even link."""
     others = data.attended(np.ones(data.starts[-1]))
     return data.tokens.T * (data.y - data.y.mean()) @ others
 
 
-def _improved(
+def improved(
     data: Sequences, matrix: Array, rank: int | None, counts: list[int], iterations: int
 ) -> Model:
+    """A short descent for each number of intervals in turn."""
     for count in counts:
         model = descend(data, linked(data, matrix, rank, [count]), iterations, enough=3)
         matrix = model.matrix

@@ -1,59 +1,10 @@
 """Sequences of tokens, of any lengths, as flat rows and pairs."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from invdim.errors import InvalidTypeError, InvalidValueError
-from invdim.validation import real_array, shown
-
-Array = np.ndarray[Any, Any]
-
-
-def read_sequences(name: str, values: Any, shape: str) -> Sequence[Array]:
-    """Finite arrays of the given shape, such as "(N, d)"; one stacked array stays one."""
-    if not isinstance(values, Iterable) or isinstance(values, str):
-        raise InvalidTypeError(
-            f"{name} must hold a {shape} array for each sequence, not {shown(values)}."
-        )
-    rank = 1 + ("d" in shape)
-    stacked: Any = np.asarray(values) if hasattr(values, "__array__") else None
-    if stacked is not None and stacked.dtype != object and stacked.ndim == rank + 1:
-        stacked = real_array(name, stacked).astype(float, copy=False)
-        if np.isfinite(stacked).all():
-            return stacked
-    arrays = [
-        real_array(f"Sequence {m} of {name}", v)
-        for m, v in enumerate(values if stacked is None else np.atleast_1d(stacked))
-    ]
-    for m, array in enumerate(arrays):
-        if array.ndim != rank:
-            raise InvalidValueError(
-                f"Sequence {m} of {name} has the shape {array.shape}, but must be {shape}. Put even "
-                "a single sequence in a list."
-            )
-        if not np.isfinite(array).all():
-            raise InvalidValueError(
-                f"Sequence {m} of {name} has a NaN or infinite entry. Drop it, or fill it in."
-            )
-    return [array.astype(float, copy=False) for array in arrays]
-
-
-def read_tokens(X: Any, dim: int | None = None) -> Sequence[Array]:
-    """Sequences of at least two tokens, all of one dimension."""
-    sequences = read_sequences("X", X, "(N, d)")
-    for m, tokens in enumerate(sequences[:1] if isinstance(sequences, np.ndarray) else sequences):
-        dim = dim or tokens.shape[1]
-        if tokens.shape[1] != dim or not dim:
-            raise InvalidValueError(
-                f"Sequence {m} has tokens of dimension {tokens.shape[1]}, but all need {dim or 'at least 1'}."
-            )
-        if len(tokens) < 2:
-            raise InvalidValueError(
-                f"Sequence {m} has {len(tokens)} token(s), so there is no other token to attend to. Drop it."
-            )
-    return sequences
+from invdim.arrays import Array as Array
 
 
 def by_length(sequences: Sequence[Array]) -> list[Array]:
@@ -99,6 +50,17 @@ class Sequences:
                 for arrays in (self.groups, self.responses)
             )
         )
+
+    def with_responses(self, y: Array) -> "Sequences":
+        """The same tokens, with these responses for their rows."""
+        parts = np.split(y, np.cumsum([r.size for r in self.responses])[:-1])
+        return Sequences(
+            self.groups, [a.reshape(r.shape) for a, r in zip(parts, self.responses, strict=True)]
+        )
+
+    def totals(self, rows: Array) -> Array:
+        """For each sequence, the sum over its rows."""
+        return np.concatenate([r.sum(axis=1) for r in self.with_responses(rows).responses])
 
     def _others(self) -> Iterator[tuple[Array, Array]]:
         return ((group, np.flatnonzero(1 - np.eye(group.shape[1]))) for group in self.groups)

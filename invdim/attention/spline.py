@@ -30,7 +30,8 @@ class Knots(NamedTuple):
     def _located(self, scores: Array) -> tuple[Array, Array, Array]:
         """The interval, the place in it, and the distance past the ends."""
         place = (scores - self.low) * (self.intervals / (self.high - self.low))
-        inside = place.clip(0, self.intervals)
+        # Unlike clip, this takes NaN into range: sparse arrays do not check their indices.
+        inside = np.fmin(np.fmax(place, 0), self.intervals)
         interval = np.minimum(inside.astype(np.int32), self.intervals - 1)
         return interval, inside - interval, place - inside
 

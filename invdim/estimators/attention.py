@@ -1,6 +1,5 @@
 """`AttentionRegressor`."""
 
-import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
@@ -9,24 +8,22 @@ from sklearn.base import RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import r2_score
 
-from invdim.attention.descent import Model, linked
+from invdim.arrays import real_array
+from invdim.attention.cost import cost_of_fit, cost_of_prediction
+from invdim.attention.descent import Model, linked, n_parameters
+from invdim.attention.misfit import misfit
+from invdim.attention.reading import read_mask, read_responses, read_tokens, read_weights
 from invdim.attention.search import knot_counts, refined, search
-from invdim.attention.sequences import (
-    Array,
-    Sequences,
-    by_length,
-    read_sequences,
-    read_tokens,
-    stacked,
-)
+from invdim.attention.sequences import Array, Sequences, by_length, stacked
 from invdim.attention.spline import Knots
+from invdim.attention.units import Units, exponent
 from invdim.errors import InvalidValueError
 from invdim.estimators.base import Estimator, seed_from
 from invdim.limits import refuse_if_costly
 from invdim.rates.attention import KNOT_SCALE, scheduled_coefficients
 from invdim.rationals import check_positive
 from invdim.report.figures import new_figure
-from invdim.validation import check_choice, check_integer, real_array
+from invdim.validation import check_choice, check_integer, shown, warn
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -40,7 +37,7 @@ class AttentionRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
 
     This is the model of *Dimension-Free Minimax Rates for Learning Pairwise Interactions in
     Attention-Style Models*. `X` is ``(M, N, d)`` and `y` is ``(M, N)``, or both are lists of
-    sequences whose lengths differ.
+    sequences whose lengths differ. Padded sequences take a `mask`.
 
     Parameters
     ----------
@@ -55,6 +52,8 @@ class AttentionRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
     knot_scale : float
         The constant of that schedule.
     random_state : int, Generator or RandomState, optional
+    force : bool
+        Lifts the limits on the estimated time and memory of a fit and a prediction.
 
     Attributes
     ----------
@@ -63,8 +62,8 @@ class AttentionRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
         largest entry in absolute value is positive. A given `matrix` is kept as it is.
     rank_ : int
     converged_ : bool
-        False, with a ``ConvergenceWarning``, if the starts disagree or the fit is no better than a
-        constant on held-out sequences.
+        False, with a ``ConvergenceWarning``, if the starts disagree, if the fit is no better than a
+        constant on held-out sequences, or if their residuals show that the model does not fit.
     n_features_in_ : int
         The dimension d.
 
@@ -90,6 +89,7 @@ class AttentionRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
         smoothness: float | None = None,
         knot_scale: float = KNOT_SCALE,
         random_state: Any = None,
+        force: bool = False,
     ) -> None:
         self.structure = structure
         self.rank = rank
@@ -97,12 +97,13 @@ class AttentionRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
         self.smoothness = smoothness
         self.knot_scale = knot_scale
         self.random_state = random_state
+        self.force = force
 
     def _checked_matrix(self, dim: int) -> Array | None:
         check_choice("structure", self.structure, ["low_rank", "diagonal", "full"])
         if self.rank is not None and check_integer("rank", self.rank, minimum=1) > dim:
             raise InvalidValueError(
-                f"rank is {self.rank}, above the tokens' dimension {dim}. Lower it."
+                f"rank is {shown(self.rank)}, above the tokens' dimension {dim}. Lower it."
             )
         if self.rank is not None and self.structure != "low_rank":
             raise InvalidValueError('rank is for structure="low_rank". Leave it out.')
@@ -115,40 +116,45 @@ class AttentionRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
             )
         return matrix
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Fit the matrix and the link."""
-        tokens = read_tokens(X)
-        responses = _read_responses(y, tokens)
+    def fit(self, X: Any, y: Any, mask: Any = None) -> Self:
+        """Fit the matrix and the link. `mask` is ``(M, N)``: True for tokens, False for padding."""
+        if faults := self._fit(X, y, mask):
+            warn(faults, ConvergenceWarning)
+        return self
+
+    @np.errstate(all="ignore")
+    def _fit(self, X: Any, y: Any, mask: Any = None) -> str:
+        """Fit, and return the reasons for doubt."""
+        mask = read_mask(mask)
+        tokens = read_tokens(X, mask)
+        responses = read_responses(y, mask, tokens)
         if len(tokens) < 2:
             raise InvalidValueError(f"X has {len(tokens)} sequence(s), but a fit needs at least 2.")
         dim, rng = tokens[0].shape[1], np.random.default_rng(seed_from(self.random_state))
         given, groups = self._checked_matrix(dim), [rng.permutation(p) for p in by_length(tokens)]
-        rows, pairs = (sum(len(p) * len(tokens[p[0]]) ** k for p in groups) for k in (1, 2))
-        count = self._scheduled(len(tokens))
-        memory = 8 * (25 * pairs + (max(count or 0, 131) + 8 * dim) * rows + 4 * (count or 0) ** 2)
-        refuse_if_costly("This fit", 0, memory, "Use fewer or shorter sequences, or fewer knots.")
-        raw = Sequences(*([stacked(a, p) for p in groups] for a in (tokens, responses)))
-        largest = abs(raw.y).max() or 1.0
-        level, unit = (raw.y / largest).mean() * largest, ((raw.y / largest).std() or 1.0) * largest
-        frame = (
-            np.eye(dim)
-            if given is not None
-            else _whitening(raw.tokens, self.structure == "diagonal")
+        count, choose = self._scheduled(len(tokens)), self.structure == "low_rank" and not self.rank
+        rank = None if self.structure == "diagonal" else int(self.rank or dim)
+        searched = 0 if given is not None else n_parameters(dim, min(dim, 3) if choose else rank)
+        refuse_if_costly(
+            "This fit",
+            *cost_of_fit(*_sizes(tokens, groups), dim, searched, count or 0),
+            "Use fewer or shorter sequences, a lower rank or dimension, or fewer knots.",
         )
-        data = Sequences(
-            [g @ frame for g in raw.groups], [(r - level) / unit for r in raw.responses]
+        units = Units(
+            Sequences(*([stacked(a, p) for p in groups] for a in (tokens, responses))),
+            given,
+            rank is None,
         )
-        del raw
-        model, faults = self._fitted(data, given, rng)
+        model, faults = _fitted(units.data, units.matrix, rank, choose, rng)
+        faults = units.faults + faults
         if count:
-            ridge = 2 * count / (len(data) - len(tokens))
-            model = linked(data, model.matrix, model.rank, [count - 3], ridge)
-        self._keep(model._replace(coefficients=level + unit * model.coefficients), frame, given)
+            ridge = 2 * count / (len(units.data) - len(tokens))
+            model = linked(units.data, model.matrix, model.rank, [count - 3], ridge)
+        self.matrix_, self._span, self._coefficients = units.restored(model)
+        ranked = model.matrix if given is None else np.ldexp(given, -exponent(given))
+        self.rank_ = model.rank or int(np.linalg.matrix_rank(ranked))
         self.converged_, self.n_features_in_ = not faults, dim
-        if faults:
-            advice = "More sequences, a lower rank or another random_state may help."
-            warnings.warn(" ".join([*faults, advice]), ConvergenceWarning, stacklevel=2)
-        return self
+        return " ".join(faults)
 
     def _scheduled(self, n_sequences: int) -> int | None:
         scale = check_positive("knot_scale", self.knot_scale, 10**6)
@@ -161,58 +167,40 @@ class AttentionRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
             ),
         )
 
-    def _fitted(
-        self, data: Sequences, given: Array | None, rng: np.random.Generator
-    ) -> tuple[Model, list[str]]:
-        dim, faults = data.tokens.shape[1], []
-        train, held_out = data.share(0, 1 - _HELD_OUT), data.share(1 - _HELD_OUT, 1)
-        choose = self.structure == "low_rank" and self.rank is None
-        if given is None:
-            rank = None if self.structure == "diagonal" else min(self.rank or dim, dim)
-            model, agreed = search(train, rank, choose, rng)
-            faults += [] if agreed else ["The starts led to different matrices."]
-        matrix = model.matrix if given is None else given
-        errors = linked(train, matrix, None, knot_counts(train)[:4]).residuals(held_out) ** 2
-        gains = (held_out.y - train.y.mean()) ** 2 - errors
-        if gains.mean() <= 2 * gains.std() / len(gains) ** 0.5 + 1e-12:
-            faults.append("The fit is not clearly better than a constant on held-out sequences.")
-        return refined(data, model, choose) if given is None else linked(
-            data, given, None, knot_counts(data)
-        ), faults
-
-    def _keep(self, model: Model, frame: Array, given: Array | None) -> None:
-        """Go back to the user's units."""
-        largest = abs(frame).max()
-        matrix, factor = (frame / largest) @ model.matrix @ (frame / largest).T, 1.0
-        if given is None:
-            factor = np.copysign(np.linalg.norm(matrix) or 1.0, matrix.flat[abs(matrix).argmax()])
-        self.matrix_ = matrix / factor + 0.0
-        self.rank_ = model.rank or int(np.linalg.matrix_rank(model.matrix))
-        span = (
-            (model.centre + model.spread * np.array(model.knots[:2])) / factor / largest / largest
-        )
-        order = slice(None, None, int(np.sign(factor)))
-        self._span, self._coefficients = span[order].copy(), model.coefficients[order].copy()
-
     def link(self, u: Any) -> Array:
         """The fitted link at scores ``x @ matrix_ @ z``. Past the training range it is linear."""
         self._check_fitted()
         scores = real_array("u", u).astype(float)
         knots = Knots(self._span[0], self._span[1], len(self._coefficients) - 3)
-        with np.errstate(all="ignore"):
-            found = knots.evaluate(self._coefficients, np.nan_to_num(scores))[0]
+        found = knots.evaluate(self._coefficients, scores)[0]
         if not (np.isfinite(scores).all() and np.isfinite(found).all()):
             raise InvalidValueError(
                 "A score is NaN, infinite or too large. Check the tokens' scale."
             )
         return found
 
-    def predict(self, X: Any) -> Any:
-        """The responses for sequences of any length: ``(M, N)``, or a list if the lengths differ."""
+    def predict(self, X: Any, mask: Any = None) -> Any:
+        """The responses for sequences of any length: ``(M, N)``, or a list if the lengths differ.
+
+        With a `mask`, the result has its shape, and holds NaN in the padding.
+        """
         self._check_fitted()
-        tokens = read_tokens(X, self.n_features_in_)
+        mask = read_mask(mask)
+        found = self._predicted(read_tokens(X, mask, self.n_features_in_))
+        if mask is not None:
+            real, found = found, [np.full(len(row), np.nan) for row in mask]
+            for padded, row, responses in zip(found, mask, real, strict=True):
+                padded[row] = responses
+        return np.array(found) if len(by_length(found)) <= 1 else found
+
+    def _predicted(self, tokens: Sequence[Array]) -> list[Array]:
         found: list[Any] = [None] * len(tokens)
         groups = by_length(tokens)
+        refuse_if_costly(
+            "This prediction",
+            *cost_of_prediction(*_sizes(tokens, groups), self.n_features_in_),
+            "Use fewer or shorter sequences.",
+        )
         for places in groups:
             stride = max(1, _PAIRS_AT_ONCE // len(tokens[places[0]]) ** 2)
             for part in np.split(places, range(stride, len(places), stride)):
@@ -220,23 +208,37 @@ class AttentionRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
                     part, self._responses(stacked(tokens, part)), strict=True
                 ):
                     found[place] = responses
-        return np.array(found) if len(groups) <= 1 else found
+        return found
 
-    @np.errstate(all="ignore")
     def _responses(self, group: Array) -> Array:
         length = group.shape[1]
         found, stride = np.empty(group.shape[:2]), max(1, _PAIRS_AT_ONCE // length)
         for rows in np.split(np.arange(length), range(stride, length, stride)):
             values = self.link(group[:, rows] @ self.matrix_ @ group.mT)
             values[:, np.arange(len(rows)), rows] = 0
-            found[:, rows] = values.sum(axis=2) / (length - 1)
+            found[:, rows] = (values / (length - 1)).sum(axis=2)
         return found
 
-    def score(self, X: Any, y: Any) -> float:
-        """R^2 over all tokens."""
-        tokens = read_tokens(X)
-        parts = _read_responses(y, tokens), self.predict(tokens)
-        return float(r2_score(*map(np.concatenate, parts)))
+    def score(self, X: Any, y: Any, sample_weight: Any = None, mask: Any = None) -> float:
+        """R^2 over all real tokens. Each token has the `sample_weight` of its sequence."""
+        self._check_fitted()
+        mask = read_mask(mask)
+        tokens = read_tokens(X, mask, self.n_features_in_)
+        responses = read_responses(y, mask, tokens)
+        if not len(tokens):
+            raise InvalidValueError("X has no sequences, but a score needs at least 1.")
+        weights = np.repeat(read_weights(sample_weight, len(tokens)), [len(r) for r in responses])
+        both = np.array([np.concatenate(a) for a in (responses, self._predicted(tokens))])
+        both = both[:, weights > 0]
+        both = np.ldexp(both, -exponent(both[0]))
+        both = (both - both[0, 0]).clip(-1e200, 1e200)
+        return float(r2_score(*both, sample_weight=weights[weights > 0]))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
+        tags.target_tags.single_output, tags.target_tags.multi_output = False, True
+        return tags
 
     def plot_link(self) -> "Figure":
         """The link over the training range of the scores."""
@@ -248,33 +250,28 @@ class AttentionRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
         return figure
 
 
-def _read_responses(y: Any, tokens: Sequence[Array]) -> Sequence[Array]:
-    responses = read_sequences("y", y, "(N,)")
-    if len(responses) != len(tokens):
-        raise InvalidValueError(f"X has {len(tokens)} sequences, but y has {len(responses)}.")
-    for m, (own, sequence) in enumerate(zip(responses, tokens, strict=True)):
-        if len(own) != len(sequence):
-            raise InvalidValueError(
-                f"Sequence {m} has {len(sequence)} tokens, but {len(own)} responses in y."
-            )
-    return responses
+def _sizes(tokens: Sequence[Array], groups: list[Array]) -> tuple[int, int]:
+    """The numbers of rows and of pairs."""
+    rows, pairs = (sum(len(p) * len(tokens[p[0]]) ** k for p in groups) for k in (1, 2))
+    return rows, pairs - rows
 
 
-def _whitening(tokens: Array, diagonal: bool) -> Array:
-    """Makes the uncentred second moment the identity, and drops null directions."""
-    largest = abs(tokens).max(axis=0)
-    if not largest.any():
-        return np.eye(len(largest))
-    if not ((largest < 1e150) & ((largest > 1e-150) | (largest == 0))).all():
-        raise InvalidValueError(
-            "The tokens' products leave the range of floats. Rescale the tokens."
-        )
-    frame = np.eye(len(largest))[:, largest > 0] / np.sqrt(
-        (tokens[:, largest > 0] ** 2).mean(axis=0)
-    )
-    if diagonal:
-        return frame
-    scaled = tokens @ frame
-    values, vectors = np.linalg.eigh(scaled.T @ scaled / len(tokens))
-    kept = values > 1e-11 * values[-1]
-    return frame @ vectors[:, kept] / np.sqrt(values[kept])
+def _fitted(
+    data: Sequences, given: Array | None, rank: int | None, choose: bool, rng: np.random.Generator
+) -> tuple[Model, list[str]]:
+    """The model, and the reasons for doubt."""
+    train, held_out = data.share(0, 1 - _HELD_OUT), data.share(1 - _HELD_OUT, 1)
+    faults = []
+    if given is None:
+        found, agreed = search(train, rank and min(rank, data.tokens.shape[1]), choose, rng)
+        faults += [] if agreed else ["The starts led to different matrices."]
+        matrix, model = found.matrix, refined(data, found, choose)
+    else:
+        matrix, model = given, linked(data, given, None, knot_counts(data))
+    errors = linked(train, matrix, None, knot_counts(train)[:4]).residuals(held_out) ** 2
+    gains = (held_out.y - train.y.mean()) ** 2 - errors
+    if not gains.mean() > 2 * gains.std() / len(gains) ** 0.5 + 1e-12:
+        faults.append("The fit is not clearly better than a constant on held-out sequences.")
+    if faults:
+        faults.append("More sequences, a lower rank or another random_state may help.")
+    return model, [*filter(None, [misfit(data, model, rng)]), *faults]

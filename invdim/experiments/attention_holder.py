@@ -1,7 +1,5 @@
 """A test of the rate for attention-style models, on links that are no smoother than claimed."""
 
-import warnings
-
 import numpy as np
 
 from invdim import progress
@@ -82,9 +80,8 @@ def _errors(beta: int, cold: bool, rng: np.random.Generator) -> list[list[float]
     truth = amplitude * np.sum([wave.mean(axis=2) for wave in waves], axis=0)
     y, found = truth + NOISE * rng.standard_normal(truth.shape), []
     for n in _SIZES:
-        with warnings.catch_warnings(action="ignore"):  # a poor fit shows in its error
-            model = AttentionRegressor("full", matrix=None if cold else np.eye(3), random_state=rng)
-            model.fit(tokens[:n], y[:n])
+        model = AttentionRegressor("full", matrix=None if cold else np.eye(3), random_state=rng)
+        model._fit(tokens[:n], y[:n])  # with no warning: a poor fit shows in its error
         matrix = model.matrix_ / np.linalg.norm(model.matrix_, 2)
         train, held_out = scores(tokens[:n], matrix), scores(tokens[test], matrix)
         counts = (3 + round(scale * m ** (1 / (2 * beta + 1))) for m in (n, _SIZES[0]))

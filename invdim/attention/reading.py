@@ -1,0 +1,128 @@
+"""Reads the user's sequences, and takes out their padding before looking at any value."""
+
+from collections.abc import Sequence
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from invdim.arrays import Array, read_collection, real_array
+from invdim.errors import InvalidTypeError, InvalidValueError
+from invdim.validation import shown
+
+Mask = Sequence[Array] | None
+
+
+def read_mask(mask: Any) -> Mask:
+    """For each sequence, which tokens are real."""
+    if mask is None:
+        return None
+    rows = _sequences("mask", mask, "(N,)")
+    if len(rows) and not np.isin(np.concatenate(rows), (0, 1)).all():
+        raise InvalidValueError("mask must hold True or 1 for a token, and False or 0 for padding.")
+    return [row == 1 for row in rows]
+
+
+def read_tokens(X: Any, mask: Mask, dim: int | None = None) -> Sequence[Array]:
+    """Sequences of at least two tokens, all of one dimension."""
+    for m, row in enumerate(mask or ()):
+        if (count := np.count_nonzero(row)) < 2:
+            raise InvalidValueError(
+                f"mask leaves sequence {m} with {count} token(s), so there is no other token to "
+                "attend to. Drop it, or check that True marks the real tokens."
+            )
+    sequences = _sequences("X", X, "(N, d)", mask)
+    for m, tokens in enumerate(sequences[:1] if isinstance(sequences, np.ndarray) else sequences):
+        dim = dim or tokens.shape[1]
+        if tokens.shape[1] != dim or not dim:
+            raise InvalidValueError(
+                f"Sequence {m} has tokens of dimension {tokens.shape[1]}, but all need {dim or 'at least 1'}."
+            )
+        if len(tokens) < 2:
+            raise InvalidValueError(
+                f"Sequence {m} has {len(tokens)} token(s), so there is no other token to attend to. Drop it."
+            )
+    return sequences
+
+
+def read_responses(y: Any, mask: Mask, tokens: Sequence[Array]) -> Sequence[Array]:
+    """One for each token."""
+    responses = _sequences("y", y, "(N,)", mask)
+    if len(responses) != len(tokens):
+        raise InvalidValueError(f"X has {len(tokens)} sequences, but y has {len(responses)}.")
+    for m, (own, sequence) in enumerate(zip(responses, tokens, strict=True)):
+        if len(own) != len(sequence):
+            raise InvalidValueError(
+                f"Sequence {m} has {len(sequence)} tokens, but {len(own)} responses in y."
+            )
+    return responses
+
+
+def read_weights(sample_weight: Any, count: int) -> Array:
+    """One for each sequence, the largest being 1."""
+    given = 1 if sample_weight is None else sample_weight
+    weights = real_array("sample_weight", given).astype(float)
+    if weights.shape not in ((), (count,)):
+        raise InvalidValueError(
+            f"sample_weight has the shape {weights.shape}, but needs one number for each of the "
+            f"{count} sequences. To leave out tokens, pass mask=."
+        )
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise InvalidValueError("sample_weight must be finite, at least 0, and not all 0.")
+    return np.broadcast_to(weights / weights.max(), count)
+
+
+def _sequences(name: str, values: Any, shape: str, mask: Mask = None) -> Sequence[Array]:
+    """Finite arrays of the given shape, such as "(N, d)"; one stacked array stays one."""
+    if values is None:
+        raise InvalidTypeError(f"{name} must hold a {shape} array for each sequence, not None.")
+    rank = 1 + ("d" in shape)
+    items: Any = read_collection(name, values) if mask is None else _unpadded(name, values, mask)
+    if isinstance(items, np.ndarray) and items.ndim == rank + 1:
+        items = items.astype(float, copy=False)
+        if np.isfinite(items).all():
+            return items
+    arrays = []
+    for m, item in enumerate(items):
+        array = real_array(f"Sequence {m} of {name}", item).astype(float, copy=False)
+        if array.ndim != rank:
+            raise InvalidValueError(
+                f"Sequence {m} of {name} has the shape {array.shape}, but must be {shape}. Put even "
+                "a single sequence in a list."
+            )
+        if not np.isfinite(array).all():
+            advice = "" if name == "mask" else " If it is padding, mark it False in mask=."
+            raise InvalidValueError(
+                f"Sequence {m} of {name} has a NaN or infinite entry. Drop it, or fill it in.{advice}"
+            )
+        arrays.append(array)
+    return arrays
+
+
+def _unpadded(name: str, values: Any, mask: Sequence[Array]) -> list[Any]:
+    """The real tokens' entries, still unread: padding may hold anything."""
+    items = _indexable(values)
+    if not isinstance(items, np.ndarray):
+        items = read_collection(name, items)
+    if len(items) != len(mask):
+        raise InvalidValueError(f"mask has {len(mask)} sequences, but {name} has {len(items)}.")
+    found = []
+    for m, (item, row) in enumerate(zip(map(_indexable, items), mask, strict=True)):
+        if not isinstance(item, np.ndarray | Sequence):
+            raise InvalidTypeError(
+                f"Sequence {m} of {name} must be an array, but is {shown(item)}."
+            )
+        if len(item) != len(row):
+            raise InvalidValueError(
+                f"Sequence {m} has {len(item)} places in {name}, but {len(row)} in mask."
+            )
+        found.append(item[row] if isinstance(item, np.ndarray) else list(compress(item, row)))
+    return found
+
+
+def _indexable(value: Any) -> Any:
+    """Anything like an array as an array, with its masked entries, or as a number."""
+    if not hasattr(value, "__array__"):
+        return value
+    array = np.asanyarray(value)
+    return array if array.ndim else array.item()
