@@ -1,20 +1,21 @@
 """What the estimators share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import wraps
 from inspect import isfunction
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn import exceptions
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, RegressorMixin
 
 from invdim.enumeration.pattern import convention_of
-from invdim.errors import InvalidValueError, InvdimError
+from invdim.errors import InvalidValueError, InvdimError, LimitError
 from invdim.features.samples import Samples
 from invdim.limits import forcing
-from invdim.spaces import Space
-from invdim.validation import check_flag, check_integer
+from invdim.spaces import Graphs, Sets, Space
+from invdim.validation import check_flag, check_integer, shown
 
 
 def seed_from(random_state: Any) -> int:
@@ -32,11 +33,22 @@ class NotFittedError(InvdimError, exceptions.NotFittedError):  # type: ignore[mi
     """An estimator was used before `fit`."""
 
 
+def _snapshot(value: Any) -> Any:
+    """A parameter's value, in a form that `==` compares and that later changes leave alone."""
+    if hasattr(value, "__array__"):
+        value = np.asarray(value).tolist()
+    return list(map(_snapshot, value)) if isinstance(value, list | tuple) else value
+
+
 def _guarded(method: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(method)
     def guarded(self: "Estimator", *args: Any, **kwargs: Any) -> Any:
-        with np.errstate(all="ignore"), forcing(check_flag("force", self.force)):
-            return method(self, *args, **kwargs)
+        fitting = self._fitting() if method.__name__.startswith("fit") else nullcontext()
+        try:
+            with np.errstate(all="ignore"), forcing(check_flag("force", self.force)), fitting:
+                return method(self, *args, **kwargs)
+        except MemoryError:
+            raise LimitError("The memory ran out. Use less data, or a smaller model.") from None
 
     return guarded
 
@@ -52,6 +64,10 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     _stored: ClassVar[tuple[str, ...]]
     """All of the fitted state. These names are part of the file format."""
+    _added: ClassVar[tuple[str, ...]] = ()
+    """Further state, which older files lack."""
+    _free: ClassVar[tuple[str, ...]] = ("force", "random_state")
+    """The parameters that may change after `fit`, since the fitted state stays right."""
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         if cls.__module__.startswith("invdim."):  # a user's own methods keep the user's settings
@@ -60,12 +76,45 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
                     setattr(cls, name, _guarded(method))
         super().__init_subclass__(**kwargs)
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
+        if isinstance(self, RegressorMixin):  # there is a response for each token
+            tags.target_tags.single_output, tags.target_tags.multi_output = False, True
+        return tags
+
     def __sklearn_is_fitted__(self) -> bool:
         return all(hasattr(self, name) for name in self._stored)
 
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        for name, fitted in getattr(self, "_fitted_with", {}).items():
+            if _snapshot(getattr(self, name)) != fitted:
+                raise NotFittedError(
+                    f"This {type(self).__name__} was fitted with {name}={shown(fitted)}, which is "
+                    f"now {shown(getattr(self, name))}. Call fit again, or set it back."
+                )
+
+    def _note_parameters(self) -> None:
+        self._fitted_with = {
+            name: _snapshot(value)
+            for name, value in self.get_params(deep=False).items()
+            if name not in self._free
+        }
+
+    @contextmanager
+    def _fitting(self) -> Iterator[None]:
+        """Note the parameters of a fit. One that fails leaves the earlier fit as it was."""
+        before = vars(self).copy()
+        vars(self).pop("_fitted_with", None)
+        try:
+            yield
+        except BaseException:
+            vars(self).clear()
+            vars(self).update(before)
+            raise
+        self._note_parameters()
 
 
 class SpaceEstimator(Estimator):
@@ -74,6 +123,15 @@ class SpaceEstimator(Estimator):
     space: Space
     edge_attribute: str | None
     node_attribute: str
+    _free: ClassVar[tuple[str, ...]] = (*Estimator._free, "edge_attribute", "node_attribute")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if isinstance(self.space, Sets | Graphs):  # the tags tell the axes of a stacked X
+            node_dim, edge_dim = convention_of(self.space)[:2]
+            tags.input_tags.two_d_array = (node_dim, edge_dim) == (1, 0)
+            tags.input_tags.three_d_array = not edge_dim or (node_dim, edge_dim) == (0, 1)
+        return tags
 
     def _read(self, X: Any, node_weights: Any = None, *, least: int = 0) -> Samples:
         names = self.edge_attribute, self.node_attribute

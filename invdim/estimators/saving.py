@@ -13,9 +13,10 @@ import numpy as np
 
 from invdim import __version__
 from invdim.enumeration.pattern import Pattern
-from invdim.errors import InvalidTypeError, InvalidValueError
+from invdim.errors import InvalidTypeError, InvalidValueError, InvdimError
 from invdim.estimators.attention import AttentionRegressor
 from invdim.estimators.base import Estimator
+from invdim.estimators.consistency import check_state
 from invdim.estimators.moments import InvariantMoments
 from invdim.estimators.score_matching import ScoreMatching
 from invdim.estimators.transformer import InvariantFeatures
@@ -29,6 +30,14 @@ _MODELS = {
     for cls in (AttentionRegressor, InvariantFeatures, InvariantMoments, ScoreMatching)
 }
 _SPACES = {"Sets": Sets, "Graphs": Graphs}
+_SIGNS_OF_DAMAGE = (
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    ArithmeticError,
+    RecursionError,
+)
 
 
 def save(model: Estimator, path: str | os.PathLike[str]) -> None:
@@ -53,10 +62,13 @@ def save(model: Estimator, path: str | os.PathLike[str]) -> None:
         )
     model._check_fitted()
     parameters = model.get_params(deep=False)
+    if not model.force:  # so that releases without it can read the file
+        parameters.pop("force", None)
+    names = [*model._stored, *(name for name in model._added if hasattr(model, name))]
     content = {
         "class": type(model).__name__,
         "parameters": {name: _encoded(value) for name, value in parameters.items()},
-        "state": {name: _encoded(getattr(model, name)) for name in model._stored},
+        "state": {name: _encoded(getattr(model, name)) for name in names},
     }
     header = {"invdim model format": FORMAT, "written by": __version__, "sha256": _digest(content)}
     write_atomically(_path(path), json.dumps(header | content, allow_nan=False) + "\n")
@@ -69,9 +81,10 @@ def load(path: str | os.PathLike[str]) -> Any:
         document = json.loads(raw)
         if (version := document["invdim model format"]) <= FORMAT:
             return _model(document)
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+    except (*_SIGNS_OF_DAMAGE, InvdimError) as error:
+        cause = f" {error}" if isinstance(error, InvdimError) else ""
         raise InvalidValueError(
-            f"{path} is damaged, or is not a file that invdim.save wrote. Use another copy."
+            f"{path} is damaged, or is not a file that invdim.save wrote.{cause} Use another copy."
         ) from error
     raise InvalidValueError(
         f"{path} has model format {version}, and this release reads up to {FORMAT}. Upgrade invdim."
@@ -93,9 +106,18 @@ def _model(document: dict[str, Any]) -> Any:
     given = document["parameters"]
     space = _decoded(given.get("space"), None)
     model = _MODELS[document["class"]](**{name: _decoded(v, space) for name, v in given.items()})
-    for name in model._stored:
+    for name in [*model._stored, *(name for name in model._added if name in document["state"])]:
         setattr(model, name, _decoded(document["state"][name], space))
+    for name in given.keys() & {"edge_attribute", "node_attribute"}:
+        setattr(model, name, _as_name(getattr(model, name)))
+    check_state(model)
+    model._note_parameters()
     return model
+
+
+def _as_name(value: Any) -> Any:
+    """JSON has no tuples, and no list can name an attribute."""
+    return tuple(map(_as_name, value)) if isinstance(value, list) else value
 
 
 def _digest(content: Any) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from invdim.enumeration.pattern import convention_of
 from invdim.errors import InvalidValueError
-from invdim.estimators.base import SpaceEstimator, seed_from
+from invdim.estimators.base import NotFittedError, SpaceEstimator, seed_from
 from invdim.estimators.normal_equations import Equations, Problem, equations
 from invdim.estimators.transfer import RULES, Transfer
 from invdim.estimators.units import Flat, flattened, pooled
@@ -74,6 +74,8 @@ class ScoreMatching(SpaceEstimator):
     """
 
     _stored = ("degree_", "patterns_", "coef_", "size_", "_means", "_scales", "_pull")
+    _added = ("_rules",)
+    _free = (*SpaceEstimator._free, "transfer")
 
     def __init__(
         self,
@@ -120,6 +122,10 @@ class ScoreMatching(SpaceEstimator):
             found.transfer.pull,
         )
         self._means, self._scales = problem.means, problem.scales
+        # At one size the rules give one fit, but only mean field computes the pull that it needs.
+        sizes, mean_field = problem.samples.sizes, found.transfer._replace(rule="mean_field")
+        shared = sizes.min() == sizes.max() and len(mean_field.single) == len(self._pull)
+        self._rules = list(RULES) if shared else [problem.rule]
         if self.size_ < (stable := self.space._stable_size(degree)):
             warn(
                 f"The training size {self.size_} is below the stable size {stable} of degree "
@@ -128,13 +134,15 @@ class ScoreMatching(SpaceEstimator):
             )
         return self
 
-    def _problem(self, samples: Samples, search: bool) -> Problem:
+    def _options(self) -> tuple[str, float, bool]:
         rule, noise = (
             check_choice("transfer", self.transfer, RULES),
             check_real("noise", self.noise),
         )
-        if noise < 0:
-            raise InvalidValueError(f"noise must be at least 0, but is {shown(self.noise)}.")
+        if not 0 <= noise <= 1e300:
+            raise InvalidValueError(
+                f"noise must be at least 0 and at most 1e300, but is {shown(self.noise)}."
+            )
         if isinstance(self.standardize, str):
             standardize = (
                 bool(check_choice("standardize", self.standardize, ["auto"]))
@@ -142,12 +150,16 @@ class ScoreMatching(SpaceEstimator):
             )
         else:
             standardize = check_flag("standardize", self.standardize)
+        return rule, float(noise), standardize
+
+    def _problem(self, samples: Samples, search: bool) -> Problem:
+        rule, noise, standardize = self._options()
         if not n_coordinates(samples.convention, int(samples.sizes.max())):
             raise InvalidValueError(
                 "The samples are too small to have any entries. Use larger ones."
             )
         means, spreads = pooled(samples)
-        scales = np.hypot(spreads, float(noise))
+        scales = np.hypot(spreads, noise)
         if not scales.all():
             warn(
                 "An attribute or the diagonal is constant, so it has no density and its score means "
@@ -161,7 +173,7 @@ class ScoreMatching(SpaceEstimator):
         folds = [
             np.sort(f) for f in np.array_split(order, min(_FOLDS, len(order)) if search else 1)
         ]
-        return Problem(samples, means, np.where(scales, scales, 1), float(noise), rule, folds, seed)
+        return Problem(samples, means, np.where(scales, scales, 1), noise, rule, folds, seed)
 
     def _search(self, problem: Problem) -> tuple[int, Equations]:
         entries = sum(
@@ -183,11 +195,19 @@ class ScoreMatching(SpaceEstimator):
         self._check_fitted()
         return basis_for(tuple(self.patterns_), "hermite")
 
+    def _check_fitted(self) -> None:
+        super()._check_fitted()
+        rules = getattr(self, "_rules", RULES)
+        if check_choice("transfer", self.transfer, RULES) not in rules:
+            raise NotFittedError(
+                f"This fit holds only for transfer={rules[0]!r}, since the rule took part in it. "
+                "Call fit again, or set it back."
+            )
+
     def _standardised(self, samples: Samples, basis: Basis) -> Iterator[tuple[Flat, Batch, Array]]:
         """Each batch in the model's units, with the coefficients of its Hermite sums."""
-        transfer = Transfer(
-            basis, check_choice("transfer", self.transfer, RULES), self.size_, self._pull
-        )
+        pull = self._pull if self.transfer == "mean_field" else self._pull[:0]
+        transfer = Transfer(basis, self.transfer, self.size_, pull)
         for batch in samples.batches(basis.gradient_floats):
             flat = flattened(batch, basis.convention, self._means, self._scales)
             coefficients = transfer.coefficients(self.coef_, batch.sizes)

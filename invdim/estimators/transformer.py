@@ -42,7 +42,8 @@ class InvariantFeatures(TransformerMixin, SpaceEstimator):  # type: ignore[misc]
     patterns : sequence of Pattern or str, optional
         Your own choice, in place of `max_degree`.
     edge_attribute, node_attribute : str
-        Where networkx graphs hold their numbers. An edge without the attribute has the weight 1.
+        Where networkx graphs hold their numbers. An edge without the attribute has the weight 1,
+        and ``edge_attribute=None`` gives it to every edge.
     force : bool
         Lift the limits on time and memory, in every method.
 
@@ -64,6 +65,7 @@ class InvariantFeatures(TransformerMixin, SpaceEstimator):  # type: ignore[misc]
     """
 
     _stored = ("patterns_",)
+    _free = (*SpaceEstimator._free, "basis", "scaling")
 
     def __init__(
         self,
@@ -103,7 +105,12 @@ class InvariantFeatures(TransformerMixin, SpaceEstimator):  # type: ignore[misc]
             degree = check_integer("max_degree", self.max_degree, minimum=1)
             check_affordable(self.space, degree, self.basis, connected, n_samples)
             return list(patterns_up_to(self.space, degree, connected))
-        if self.max_degree is not None or connected:
+        listed = self._chosen()
+        check_chosen(listed, self.basis)
+        return listed
+
+    def _chosen(self) -> list[Pattern]:
+        if self.max_degree is not None or check_flag("connected", self.connected):
             raise InvalidValueError("With patterns, leave max_degree and connected out.")
         if isinstance(self.patterns, str) or not isinstance(self.patterns, Iterable):
             raise InvalidTypeError(f"patterns must be a list, but is {shown(self.patterns)}.")
@@ -112,7 +119,6 @@ class InvariantFeatures(TransformerMixin, SpaceEstimator):  # type: ignore[misc]
             raise InvalidValueError(
                 f"patterns must hold patterns of {self.space}, of degree 1 or more."
             )
-        check_chosen(listed, self.basis)
         return listed
 
     def fit(self, X: Any, y: Any = None, node_weights: Any = None) -> Self:

@@ -1,15 +1,19 @@
 """Reads one sample in any of the forms that users give, and checks its shape."""
 
+from collections.abc import Sequence
+from math import prod
 from typing import Any, NamedTuple
 
 import networkx
 import numpy as np
 from scipy import sparse
 
+from invdim.arrays import real_array, real_sparse
 from invdim.enumeration.listing import Convention
 from invdim.errors import InvalidTypeError, InvalidValueError
 from invdim.features.batch import Array
-from invdim.validation import real_array, shown
+from invdim.limits import refuse_if_costly
+from invdim.validation import shown, warn
 
 
 class Sample(NamedTuple):
@@ -20,6 +24,33 @@ class Sample(NamedTuple):
     nodes: Array | None
     """(d, attributes), (d,) or None."""
     size: int
+    rounding: float = 1e-9
+    """The share of the largest edge that may be rounding error, in the type that was given."""
+
+
+def check_names(samples: Sequence[Any], convention: Convention, names: tuple[Any, Any]) -> None:
+    """Refuse what cannot name an attribute, and warn of an edge attribute that no edge has."""
+    graphs = [sample for sample in samples if isinstance(sample, networkx.Graph)]
+    try:
+        if graphs and bool in map(type, set(names)):
+            raise TypeError
+    except TypeError:
+        raise InvalidTypeError(
+            f"edge_attribute and node_attribute must each be one name, but are {shown(names)}."
+        ) from None
+    if not graphs or not convention.edge_dim or names[0] in (None, "weight"):
+        return
+    found: dict[Any, Any] = {}
+    for graph in graphs:
+        for _, _, data in graph.edges(data=True):
+            if names[0] in data:
+                return
+            found |= data
+    if any(graph.number_of_edges() for graph in graphs):
+        warn(
+            f"No edge has the attribute {names[0]!r}, so every weight is 1. The edges have "
+            f"{shown(list(found))}. Correct edge_attribute, or set it to None."
+        )
 
 
 def read_sample(sample: Any, convention: Convention, words: str, names: tuple[Any, Any]) -> Sample:
@@ -27,6 +58,8 @@ def read_sample(sample: Any, convention: Convention, words: str, names: tuple[An
     node_dim, edge_dim = convention[:2]
     if isinstance(sample, networkx.Graph):
         return _from_networkx(sample, convention, words, names)
+    if isinstance(sample, np.ndarray) and sample.dtype == object and sample.shape == (2,):
+        sample = list(sample)  # a row of an array of pairs
     if _is_pair(sample, convention):
         edges, nodes = sample
     elif node_dim and edge_dim:
@@ -36,14 +69,21 @@ def read_sample(sample: Any, convention: Convention, words: str, names: tuple[An
         )
     else:
         edges, nodes = (sample, None) if edge_dim else (None, sample)
-    size = None
+    size, rounding = None, 1e-9
     if edge_dim:
+        edges = edges if sparse.issparse(edges) else real_array(words, edges)
+        if edges.dtype.kind == "f" and edges.dtype.itemsize < 8:
+            rounding = 1e-5
         edges = _read_edges(edges, edge_dim, words)
         size = (edges[0] if isinstance(edges, list) else edges).shape[0]
     if nodes is not None or node_dim:
         nodes = _read_nodes(nodes, node_dim, size, words)
         size = len(nodes)
-    return Sample(edges if edge_dim else None, nodes, size or 0)
+    if not edge_dim and edges is not None and edges.shape[:2] != (size, size):
+        raise InvalidValueError(
+            f"{words} holds two arrays, but is no pair (edges, nodes). Pass each set as a sample."
+        )
+    return Sample(edges if edge_dim else None, nodes, size or 0, rounding)
 
 
 def _is_pair(sample: Any, convention: Convention) -> bool:
@@ -62,10 +102,6 @@ def _is_pair(sample: Any, convention: Convention) -> bool:
 
 
 def _read_edges(edges: Any, edge_dim: int, words: str) -> Any:
-    if sparse.issparse(edges):
-        real_array(words, np.zeros(0, edges.dtype))
-    else:
-        edges = real_array(words, edges)
     shape = edges.shape
     if len(shape) < 2 or shape[0] != shape[1] or (shape[2:] or (1,)) != (edge_dim,):
         raise _wrong_shape(
@@ -73,11 +109,17 @@ def _read_edges(edges: Any, edge_dim: int, words: str) -> Any:
         )
     if not sparse.issparse(edges):
         return edges
-    return [edges] if edges.ndim == 2 else edges.toarray()
+    return [real_sparse(words, edges)] if edges.ndim == 2 else _dense(edges, words)
+
+
+def _dense(matrix: Any, words: str) -> Array:
+    memory = 8 * prod(map(float, matrix.shape))
+    refuse_if_costly(f"{words}, made dense,", 0, memory, "Use smaller samples.")
+    return real_sparse(words, matrix).toarray()
 
 
 def _read_nodes(nodes: Any, node_dim: int, size: int | None, words: str) -> Array:
-    array = real_array(words, nodes.toarray() if sparse.issparse(nodes) else nodes)
+    array = _dense(nodes, words) if sparse.issparse(nodes) else real_array(words, nodes)
     if array.shape == (0,) and node_dim != 1:
         array = array.reshape(0, node_dim)
     if not array.ndim or (array.shape[1:] or (1,)) != (node_dim,) or size not in (None, len(array)):
@@ -97,18 +139,18 @@ def _from_networkx(
     graph: Any, convention: Convention, words: str, names: tuple[Any, Any]
 ) -> Sample:
     def table(kind: str, name: Any, items: list[tuple[Any, Any]], dim: int) -> Array:
+        label, rows = f"{words}'s attribute {name!r}", []
         for owner, value in items:
-            if value is None or (1 if np.isscalar(value) else np.size(value)) != dim:
+            single = value is None or np.isscalar(value)
+            rows.append([value] if single else real_array(label, value).ravel())
+            if value is None or len(rows[-1]) != dim:
                 raise InvalidValueError(
                     f"{words}: {kind} {shown(owner)} needs {dim} number(s) in its attribute "
                     f"{name!r}, but has {shown(value)}. Set it, or choose another {kind}_attribute."
                 )
-        rows = [[value] if np.isscalar(value) else np.ravel(value) for _, value in items]
-        return real_array(f"{words}'s attribute {name!r}", rows).reshape(len(items), dim)
+        return real_array(label, rows).reshape(len(items), dim)
 
     (node_dim, edge_dim), (edge_name, node_name), size = convention[:2], names, len(graph)
-    if isinstance(edge_name, bool) or isinstance(node_name, bool):
-        raise InvalidTypeError("edge_attribute and node_attribute must be names.")
     nodes, channels = None, None
     if node_dim:
         nodes = table("node", node_name, list(graph.nodes(data=node_name)), node_dim)

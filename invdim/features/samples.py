@@ -1,18 +1,17 @@
 """The user's samples, served in checked batches of similar size."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-import networkx
 import numpy as np
 from scipy import sparse
 
+from invdim.arrays import read_collection, real_array
 from invdim.enumeration.listing import Convention
-from invdim.errors import InvalidTypeError, InvalidValueError
+from invdim.errors import InvalidValueError
 from invdim.features.batch import Array, Batch
-from invdim.features.reading import Sample, read_sample
+from invdim.features.reading import Sample, check_names, read_sample
 from invdim.limits import refuse_if_costly
-from invdim.validation import real_array, shown
 
 BATCH_FLOATS = 1 << 22
 _MATRIX_FLOATS = 30_000
@@ -28,18 +27,9 @@ class Samples:
         self, X: Any, convention: Convention, names: tuple[Any, Any], node_weights: Any = None
     ) -> None:
         self.convention = convention
-        if (
-            not isinstance(X, Iterable)
-            or isinstance(X, str | Mapping | networkx.Graph)
-            or sparse.issparse(X)
-        ):
-            raise InvalidTypeError(
-                f"X must be a sequence of samples, but is {shown(X)}. Put a single one in a list."
-            )
-        X = np.asarray(X) if hasattr(X, "__array__") else list(X)
-        if isinstance(X, np.ndarray) and not X.ndim:
-            raise InvalidValueError("X must be a sequence of samples, but is one number.")
-        self._stacked = X if isinstance(X, np.ndarray) and X.dtype != object and len(X) else None
+        X = read_collection("X", X)
+        self._stacked = X if isinstance(X, np.ndarray) else None
+        check_names(X if self._stacked is None else [], convention, names)
         self._samples = [
             read_sample(sample, convention, f"Sample {i}", names)
             for i, sample in enumerate(X if self._stacked is None else X[:1])
@@ -51,7 +41,7 @@ class Samples:
         return len(self.sizes)
 
     def _read_weights(self, node_weights: Any) -> list[Array]:
-        weights = list(node_weights) if isinstance(node_weights, Iterable) else []
+        weights = read_collection("node_weights", node_weights)
         if len(weights) != len(self):
             raise InvalidValueError(
                 f"node_weights must hold one array for each of the {len(self)} samples."
@@ -116,7 +106,7 @@ class Samples:
         elif self._stacked is not None:
             nodes[:] = self._stacked[places].reshape(nodes.shape)
         for row, place in enumerate(places if self._stacked is None else ()):
-            own, attributes, size = self._samples[place]
+            own, attributes, size, _ = self._samples[place]
             if isinstance(own, list):
                 edges[row, :, :size, :size] = [channel.toarray() for channel in own]
             elif own is not None:
@@ -139,7 +129,7 @@ class Samples:
             _refuse(places, ((edges != 0) & (edges != 1)).any(axis=(1, 2, 3)), _NOT_BINARY)
 
         def check_small(entries: Array, fault: str) -> None:
-            rounding = np.array([[self._rounding(place)] for place in places])
+            rounding = np.array([[self._sample(place).rounding] for place in places])
             _refuse(places, (largest(entries) > rounding * largest(edges)).any(axis=1), fault)
 
         diagonal = np.einsum("ncii->nci", edges)
@@ -153,18 +143,20 @@ class Samples:
         return edges
 
     def _sparse_batch(self, place: int) -> Batch:
-        given, attributes, size = self._samples[place]
+        given, attributes, size, rounding = self._samples[place]
+        memory = 8.0 * size * (self.convention.node_dim + 8 * len(given))
+        refuse_if_costly(f"Sample {place}, of size {size},", 0, memory, "Use fewer nodes.")
         places, channels = np.array([place]), []
         nodes = np.zeros((1, size, self.convention.node_dim))
         if attributes is not None:
             nodes[0] = attributes.reshape(nodes.shape[1:])
         for channel in given:
-            matrix = sparse.csr_array(channel, copy=True).astype(float)
+            matrix = sparse.csr_array(channel, copy=True)
             matrix.sum_duplicates()
             _refuse(places, [not np.isfinite(np.r_[matrix.data, nodes.ravel()]).all()], _NOT_FINITE)
             if self.convention.binary:
                 _refuse(places, [not np.isin(matrix.data, (0, 1)).all()], _NOT_BINARY)
-            small = self._rounding(place) * abs(matrix).max()
+            small = rounding * abs(matrix).max()
             if not self.convention.loops:
                 _refuse(places, [abs(matrix.diagonal()).max() > small], _LOOPS)
                 matrix = matrix - sparse.diags_array(matrix.diagonal())
@@ -178,14 +170,9 @@ class Samples:
     def _sample(self, place: int) -> Sample:
         return self._samples[place if self._stacked is None else 0]
 
-    def _rounding(self, place: int) -> float:
-        edges = self._sample(place).edges
-        dtype = (edges[0] if isinstance(edges, list) else edges).dtype
-        return 1e-5 if dtype.kind == "f" and dtype.itemsize < 8 else 1e-9
-
     def shaped(self, place: int, edges: Array, nodes: Array) -> Any:
         """Padded arrays, with any leading axes, in the shape that this sample was given in."""
-        own, attributes, d = self._sample(place)
+        own, attributes, d, _ = self._sample(place)
         nodes = (
             nodes[..., :d, 0]
             if attributes is not None and attributes.ndim == 1
@@ -214,7 +201,10 @@ class Samples:
 
 
 _NOT_FINITE = "has a NaN or infinite entry. Drop the sample, or fill the entry in."
-_NOT_BINARY = "has an edge entry other than 0 and 1. Threshold it, or use binary=False."
+_NOT_BINARY = (
+    "has an edge entry other than 0 and 1. Threshold it, or use binary=False. For a networkx graph, "
+    "edge_attribute=None ignores the weights, and networkx.Graph(graph) merges parallel edges."
+)
 _LOOPS = "has a non-zero diagonal. Set it to zero, or use a space with loops=True."
 _ASYMMETRIC = "is not symmetric. Take (A + A.T) / 2, or use a space with directed=True."
 

@@ -1,0 +1,104 @@
+"""Checks that a loaded estimator's state is one that `fit` could have left."""
+
+from collections.abc import Sequence
+from functools import singledispatch
+from typing import Any
+
+import numpy as np
+
+from invdim.enumeration.pattern import Pattern, convention_of
+from invdim.errors import InvalidValueError
+from invdim.estimators.attention import AttentionRegressor
+from invdim.estimators.base import Estimator
+from invdim.estimators.moments import InvariantMoments
+from invdim.estimators.score_matching import ScoreMatching
+from invdim.estimators.transfer import RULES
+from invdim.estimators.transformer import InvariantFeatures
+from invdim.features.batch import n_kinds
+from invdim.features.choice import count_features
+from invdim.validation import check_choice, check_flag, check_integer
+
+
+def check_state(model: Estimator) -> None:
+    """Raise if the parameters and the state do not fit together."""
+    check_flag("force", model.force)
+    with np.errstate(all="ignore"):
+        _check(model)
+
+
+def _need(holds: Any, name: str) -> None:
+    if not holds:
+        raise InvalidValueError(f"Its {name} does not fit the rest of the model.")
+
+
+def _array(model: Estimator, name: str, *shape: int, gaps: bool = False) -> Any:
+    array = getattr(model, name)
+    _need(isinstance(array, np.ndarray) and array.shape == shape, name)
+    _need((np.isfinite(array) | (np.isnan(array) & gaps)).all(), name)
+    return array
+
+
+def _all_patterns(model: Any, listed: Sequence[Any], degree: Any, connected: bool = False) -> None:
+    """They are all there if there are as many as we count. Listing them again would be slow."""
+    _need(isinstance(listed, list) and all(isinstance(p, Pattern) for p in listed), "patterns_")
+    degrees = [pattern.degree for pattern in listed]
+    _need(degrees == sorted(degrees) and len(set(listed)) == len(listed), "patterns_")
+    _need(degrees[0] >= 1 and degrees[-1] <= check_integer("the degree", degree, 1), "patterns_")
+    _need(not connected or all(len(pattern._pieces) == 1 for pattern in listed), "patterns_")
+    _need(len(listed) == count_features(model.space, degree, connected), "patterns_")
+
+
+@singledispatch
+def _check(model: Any) -> None:
+    raise TypeError("not an estimator")
+
+
+@_check.register
+def _features(model: InvariantFeatures) -> None:
+    model._check_options(None)
+    if model.patterns is None:
+        connected = check_flag("connected", model.connected)
+        _all_patterns(model, model.patterns_, model.max_degree, connected)
+    else:
+        _need(model.patterns_ == model._chosen(), "patterns_")
+
+
+@_check.register
+def _moments(model: InvariantMoments) -> None:
+    _all_patterns(model, model.patterns_, model.max_degree)
+    _all_patterns(model, [p for p in model.patterns_ if p.degree == 1] + model._pairs, 2)
+    _array(model, "moments_", len(model.patterns_), gaps=True)
+    errors = _array(model, "standard_errors_", len(model.patterns_), gaps=True)
+    _need(not (errors < 0).any(), "standard_errors_")
+    _array(model, "_covariances", len(model._pairs), gaps=True)
+
+
+@_check.register
+def _score_matching(model: ScoreMatching) -> None:
+    rule, convention = model._options()[0], convention_of(model.space)
+    _need(model.max_degree in ("cv", model.degree_), "degree_")
+    _all_patterns(model, model.patterns_, model.degree_)
+    _need(check_integer("size_", model.size_, minimum=1) < 2**63, "size_")
+    _array(model, "coef_", len(model.patterns_))
+    _array(model, "_means", n_kinds(convention))
+    _need((_array(model, "_scales", n_kinds(convention)) > 0).all(), "_scales")
+    pulled = convention.edge_dim and model.size_ > 1
+    rows = sum(pattern.n_nodes == 1 for pattern in model.patterns_) if pulled else 0
+    if rule != "mean_field" and not np.size(model._pull):
+        rows = 0
+    _array(model, "_pull", rows, len(model.patterns_))
+    if not hasattr(model, "_rules"):  # an older file does not say if its samples had one size
+        model._rules = [rule]
+    _need(model._rules in ([rule], RULES), "transfer")
+
+
+@_check.register
+def _attention(model: AttentionRegressor) -> None:
+    dim = check_integer("n_features_in_", model.n_features_in_, minimum=1)
+    check_choice("structure", model.structure, ["low_rank", "diagonal", "full"])
+    _array(model, "matrix_", dim, dim)
+    _need(check_integer("rank_", model.rank_) <= dim, "rank_")
+    check_flag("converged_", model.converged_)
+    low, high = _array(model, "_span", 2)
+    _need(low < high, "_span")
+    _array(model, "_coefficients", max(np.size(model._coefficients), 4))
