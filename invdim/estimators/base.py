@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn import exceptions
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import BaseEstimator
 
 from invdim.enumeration.pattern import convention_of
 from invdim.errors import InvalidValueError, InvdimError, LimitError
@@ -76,13 +76,6 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
                     setattr(cls, name, _guarded(method))
         super().__init_subclass__(**kwargs)
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
-        if isinstance(self, RegressorMixin):  # there is a response for each token
-            tags.target_tags.single_output, tags.target_tags.multi_output = False, True
-        return tags
-
     def __sklearn_is_fitted__(self) -> bool:
         return all(hasattr(self, name) for name in self._stored)
 
@@ -90,18 +83,15 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         for name, fitted in getattr(self, "_fitted_with", {}).items():
-            if _snapshot(getattr(self, name)) != fitted:
+            if name not in self._free and _snapshot(getattr(self, name)) != fitted:
                 raise NotFittedError(
                     f"This {type(self).__name__} was fitted with {name}={shown(fitted)}, which is "
                     f"now {shown(getattr(self, name))}. Call fit again, or set it back."
                 )
 
     def _note_parameters(self) -> None:
-        self._fitted_with = {
-            name: _snapshot(value)
-            for name, value in self.get_params(deep=False).items()
-            if name not in self._free
-        }
+        parameters = self.get_params(deep=False)
+        self._fitted_with = {name: _snapshot(value) for name, value in parameters.items()}
 
     @contextmanager
     def _fitting(self) -> Iterator[None]:

@@ -83,13 +83,12 @@ def _score_matching(model: ScoreMatching) -> None:
     _array(model, "_means", n_kinds(convention))
     _need((_array(model, "_scales", n_kinds(convention)) > 0).all(), "_scales")
     pulled = convention.edge_dim and model.size_ > 1
-    rows = sum(pattern.n_nodes == 1 for pattern in model.patterns_) if pulled else 0
-    if rule != "mean_field" and not np.size(model._pull):
-        rows = 0
+    needed = sum(pattern.n_nodes == 1 for pattern in model.patterns_) if pulled else 0
+    rows = needed if rule == "mean_field" or np.size(model._pull) else 0
     _array(model, "_pull", rows, len(model.patterns_))
     if not hasattr(model, "_rules"):  # an older file does not say if its samples had one size
-        model._rules = [rule]
-    _need(model._rules in ([rule], RULES), "transfer")
+        model._rules = [rule, None] if len(model._pull) == needed else [rule]
+    _need(model._rules in ([rule], RULES, *([known, None] for known in RULES)), "transfer")
 
 
 @_check.register

@@ -1,12 +1,14 @@
 """`InvariantMoments`."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
 from invdim.enumeration.canonical import NODE, pieces_of
+from invdim.enumeration.listing import Convention
 from invdim.enumeration.pattern import Pattern, convention_of, from_pieces
 from invdim.errors import InvalidValueError
 from invdim.estimators.base import SpaceEstimator
@@ -16,7 +18,7 @@ from invdim.features.choice import basis_for, check_affordable, patterns_up_to
 from invdim.features.samples import Samples, refuse_overflow
 from invdim.limits import refuse_if_costly
 from invdim.spaces import Space
-from invdim.validation import check_integer, warn
+from invdim.validation import check_integer, shown, warn
 
 
 class InvariantMoments(SpaceEstimator):
@@ -74,25 +76,36 @@ class InvariantMoments(SpaceEstimator):
         degree = check_integer("max_degree", self.max_degree, minimum=1)
         check_affordable(self.space, max(degree, 2), "monomial")
         samples, listed = self._read(X, least=1), patterns_up_to(self.space, degree)
+        low = patterns_up_to(self.space, 2)
+        for each in (listed, low):
+            basis_for(each, "monomial").check_run(samples, "values", keep_sparse=True)
         moments, errors = _mean_densities(samples, listed)
         if np.isnan(moments).any():
             warn(
                 f"No sample has more than {samples.sizes.max()} nodes, so the moments of larger "
                 "patterns are NaN. Lower max_degree, or use larger samples."
             )
-        pairs = [p for p in patterns_up_to(self.space, 2) if p.degree == 2]
-        means = np.nan_to_num(_by_kind(listed, moments))
-
-        def centred(batch: Batch) -> Batch:
-            flat = flattened(batch, convention, means, np.ones_like(means))
-            return flat.holding(flat.entries)
-
-        if convention.binary or samples.has_sparse():
-            raw = _mean_densities(samples, pairs)[0]
-            kinds = [[kind_of(f, convention) for f in p._factors * 2] for p in pairs]
-            self._covariances = raw - [means[kind[0]] * means[kind[1]] for kind in kinds]
-        else:  # Centring first keeps the digits of data that are far from 0.
-            self._covariances = _mean_densities(samples, pairs, centred)[0]
+        pairs = [p for p in low if p.degree == 2]
+        # Centring first keeps the digits of data that are far from 0. Edges that must stay 0/1 or
+        # sparse are left as they are, but their mean is not far from 0.
+        centres = np.nan_to_num(_by_kind(listed, moments))
+        if convention.binary:
+            centres[convention.node_dim :] = 0
+        elif samples.has_sparse():
+            centres[convention.node_dim : convention.node_dim + convention.edge_dim] = 0
+        centred = _mean_densities(samples, low, partial(_centred, convention, centres))[0]
+        means = np.nan_to_num(_by_kind(low, centred))
+        kinds = np.array(
+            [[kind_of(f, convention) for f in (p._factors * 2)[:2]] for p in pairs], int
+        )
+        self._covariances = centred[len(means) :] - means[kinds.reshape(-1, 2)].prod(axis=1)
+        own = np.flatnonzero([len(p._factors) == 1 for p in pairs])
+        spreads = np.sqrt(self._covariances[own])
+        if ((spreads > 0) & (spreads < 1e-13 * abs(centres[kinds[own, 0]]))).any():
+            warn(
+                "An attribute varies only in its last digits, so the standard errors are mostly "
+                "rounding. Subtract its mean first."
+            )
         self.patterns_, self._pairs = list(listed), pairs
         self.moments_, self.standard_errors_ = moments, errors
         return self
@@ -102,9 +115,10 @@ class InvariantMoments(SpaceEstimator):
     ) -> Coordinates:
         self._check_fitted()
         convention = convention_of(self.space)
-        count = min(n_coordinates(convention, check_integer("size", size)), 10**50)
+        size = check_integer("size", size)
+        count = min(n_coordinates(convention, size), 10**50)
         refuse_if_costly(
-            f"Size {size}", seconds(count), 8 * floats(count), "Choose a smaller size."
+            f"Size {shown(size)}", seconds(count), 8 * floats(count), "Choose a smaller size."
         )
         return Coordinates(convention, size)
 
@@ -178,26 +192,36 @@ def _estimated(values: Array) -> Array:
     return values
 
 
+def _centred(convention: Convention, centres: Array, batch: Batch) -> Batch:
+    if not batch.is_sparse:
+        flat = flattened(batch, convention, centres, np.ones_like(centres))
+        return flat.holding(flat.entries)
+    edges, loops = batch.edges, centres[convention.node_dim + convention.edge_dim :]
+    if loops.any():
+        identity = sparse.eye_array(batch.sizes[0], format="csr")
+        edges = [matrix - loop * identity for matrix, loop in zip(edges, loops, strict=True)]
+    return batch._replace(edges=edges, nodes=batch.nodes - centres[: convention.node_dim])
+
+
 def _mean_densities(
     samples: Samples, listed: Sequence[Pattern], change: Callable[[Batch], Batch] | None = None
 ) -> tuple[Array, Array]:
-    """Means and standard errors, merged batch by batch as Chan, Golub and LeVeque do."""
+    """Means and standard errors, merged batch by batch as Chan, Golub and LeVeque do.
+
+    `hypot` stands in for the sum of squares, which would leave the range of floats much sooner.
+    """
     basis = basis_for(tuple(listed), "monomial")
-    counts, means, squares = np.zeros((3, len(listed)))
-    with np.errstate(all="ignore"):
-        for batch in samples.batches(basis.value_floats, keep_sparse=change is None):
-            values = basis.values(change(batch) if change else batch) / basis.divisors(
-                batch, "density"
-            )
-            refuse_overflow(batch, values**2, axis=1)
-            fits = basis.n_nodes[:, None] <= batch.sizes
-            new = fits.sum(axis=1)
-            own = values.sum(axis=1) / np.maximum(new, 1)
-            share = new / np.maximum(counts + new, 1)
-            squares += ((values - own[:, None]) ** 2 * fits).sum(axis=1) + (
-                own - means
-            ) ** 2 * counts * share
-            means += (own - means) * share
-            counts += new
-        errors = np.sqrt(squares / (counts * (counts - 1)))
+    counts, means, norms = np.zeros((3, len(listed)))
+    for batch in samples.batches(basis.value_floats, keep_sparse=True):
+        values = basis.values(change(batch) if change else batch) / basis.divisors(batch, "density")
+        refuse_overflow(batch, values * 4 * len(samples), axis=1)
+        fits = basis.n_nodes[:, None] <= batch.sizes
+        new = fits.sum(axis=1)
+        own = values.sum(axis=1) / np.maximum(new, 1)
+        share = new / np.maximum(counts + new, 1)
+        within = np.hypot.reduce((values - own[:, None]) * fits, axis=1)
+        norms = np.hypot(norms, np.hypot(within, (own - means) * np.sqrt(counts * share)))
+        means += (own - means) * share
+        counts += new
+    errors = norms / np.sqrt(counts * (counts - 1))
     return np.where(counts > 0, means, np.nan), np.where(counts > 1, errors, np.nan)

@@ -12,11 +12,17 @@ from typing import NamedTuple
 import numpy as np
 
 from invdim.enumeration.pattern import Pattern
+from invdim.errors import InvalidValueError
 from invdim.estimators.transfer import Transfer
 from invdim.estimators.units import flattened
-from invdim.features.batch import Array
+from invdim.features.basis import Work
+from invdim.features.batch import Array, n_coordinates
 from invdim.features.choice import basis_for
 from invdim.features.samples import Samples, refuse_overflow
+from invdim.limits import refuse_if_costly
+
+TOLERANCE = 1e-4
+"""The relative error from rounding past which a result gets a warning."""
 
 
 class Problem(NamedTuple):
@@ -29,6 +35,10 @@ class Problem(NamedTuple):
     rule: str
     folds: Sequence[Array]
     seed: int
+    offsets: Array
+    """The data's mean for each kind of coordinate, in those units."""
+    spreads: Array
+    """The same for the standard deviation, with the noise."""
 
 
 class Equations(NamedTuple):
@@ -52,15 +62,56 @@ class Equations(NamedTuple):
             loss += theta @ gram @ theta / 2 - theta @ target
         return float(loss)
 
+    def is_sound(self, problem: Problem) -> bool:
+        """Whether rounding is small beside the score, and dropped nothing that the data determine."""
+        gram, target = self.grams.sum(axis=0), self.targets.sum(axis=0)
+        half, lengths = _inverse_root(gram), np.sqrt(gram.diagonal())
+        nodes, samples = self.transfer.basis.n_nodes, problem.samples
+        nodes = nodes[nodes <= self.transfer.size]
+        rows = n_coordinates(samples.convention, samples.sizes[samples.sizes >= nodes.max()]).sum()
+        if half.shape[1] < min(len(nodes), rows // 2):
+            return False
+        # Each entry of G is off by a rounding, which the solution carries over to the score.
+        weight = np.linalg.norm(lengths * (half @ (half.T @ target)))
+        error = weight * np.linalg.norm(lengths[:, None] * half, axis=0).max(initial=0)
+        of_score = error * problem.spreads.max() / n_entries(samples) ** 0.5
+        of_density = (problem.offsets**2).max()  # it is a difference from the Gaussian's
+        return bool(np.finfo(float).eps * max(of_score, of_density) < TOLERANCE)
 
-def solve(gram: Array, target: Array) -> Array:
-    """A least-norm solution, so that a singular Gram matrix does no harm."""
+
+def _inverse_root(gram: Array) -> Array:
+    """H with H H^T a pseudo-inverse. It has a column for each direction that is above rounding."""
     lengths = np.sqrt(gram.diagonal())
     scale = 1 / np.where(lengths > 1e-11 * lengths.max(initial=0), lengths, np.inf)
     values, vectors = np.linalg.eigh(gram * np.outer(scale, scale))
     kept = values > 1e-12 * values.max(initial=0)
-    half = scale[:, None] * vectors[:, kept] / np.sqrt(values[kept])
+    return np.asarray(scale[:, None] * vectors[:, kept] / np.sqrt(values[kept]))
+
+
+def solve(gram: Array, target: Array) -> Array:
+    """A least-norm solution, so that a singular Gram matrix does no harm."""
+    half = _inverse_root(gram)
     return np.asarray(half @ (half.T @ target))
+
+
+def n_entries(samples: Samples) -> float:
+    """The number of free coordinates in all samples."""
+    return float(n_coordinates(samples.convention, samples.sizes.astype(float)).sum())
+
+
+def check_cost(samples: Samples, listed: tuple[Pattern, ...], n_folds: int) -> None:
+    """Refuse equations that take too long to set up and solve."""
+    p, varied = len(listed), samples.sizes.min() < samples.sizes.max()
+    passes = 2 if varied and samples.convention.edge_dim else 1
+    seconds = passes * n_entries(samples) * p * (4e-11 * p + 5e-9) + 2e-10 * (n_folds + 1) * p**3
+    refuse_if_costly(
+        f"The Gram matrix of {p} features on {len(samples)} samples",
+        seconds,
+        8 * (n_folds + 4) * p**2,
+        "Lower max_degree, or use fewer or smaller samples.",
+    )
+    works: list[Work] = ["values", "jacobian"]
+    basis_for(listed, "hermite").check_run(samples, *works * passes, extra_seconds=seconds)
 
 
 def equations(problem: Problem, listed: tuple[Pattern, ...]) -> Equations:
@@ -81,7 +132,7 @@ def equations(problem: Problem, listed: tuple[Pattern, ...]) -> Equations:
 
 def _sums(problem: Problem, transfer: Transfer, degrees: Array) -> tuple[Array, Array, Array]:
     """G and b by fold, and the one-node block of G with each sample weighted by its growth."""
-    samples, means, scales, noise, _, folds, seed = problem
+    samples, means, scales, noise, _, folds, seed = problem[:7]
     basis, single, p = transfer.basis, transfer.single, len(degrees)
     grams, targets, grown = (
         np.zeros((len(folds), p, p)),
@@ -119,4 +170,6 @@ def _sums(problem: Problem, transfer: Transfer, degrees: Array) -> tuple[Array, 
                     )
                 own = slopes[single] * np.sqrt(transfer.growth(batch.sizes))[:, None]
                 grown += np.tensordot(own, own, ((1, 2), (1, 2)))
+    if not (np.isfinite(grams.sum(axis=0)).all() and np.isfinite(targets.sum(axis=0)).all()):
+        raise InvalidValueError("The features overflow. Scale the data down, or lower the degree.")
     return grams, targets, grown

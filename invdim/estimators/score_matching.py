@@ -6,15 +6,23 @@ from typing import Any, Self
 import numpy as np
 
 from invdim.enumeration.pattern import convention_of
-from invdim.errors import InvalidValueError
+from invdim.errors import InvalidValueError, LimitError
 from invdim.estimators.base import NotFittedError, SpaceEstimator, seed_from
-from invdim.estimators.normal_equations import Equations, Problem, equations
+from invdim.estimators.normal_equations import (
+    TOLERANCE,
+    Equations,
+    Problem,
+    check_cost,
+    equations,
+    n_entries,
+)
 from invdim.estimators.transfer import RULES, Transfer
 from invdim.estimators.units import Flat, flattened, pooled
-from invdim.features.basis import Basis
+from invdim.features.basis import Basis, Work
 from invdim.features.batch import Array, Batch, kind_of, n_coordinates
 from invdim.features.choice import basis_for, check_affordable, count_features, patterns_up_to
 from invdim.features.samples import Samples, refuse_overflow
+from invdim.limits import refuse_if_costly
 from invdim.rationals import check_real
 from invdim.spaces import Space
 from invdim.validation import check_choice, check_flag, check_integer, shown, warn
@@ -75,6 +83,7 @@ class ScoreMatching(SpaceEstimator):
 
     _stored = ("degree_", "patterns_", "coef_", "size_", "_means", "_scales", "_pull")
     _added = ("_rules",)
+    """The transfer rules for which the fit holds; None stands for others that it may hold for."""
     _free = (*SpaceEstimator._free, "transfer")
 
     def __init__(
@@ -110,11 +119,24 @@ class ScoreMatching(SpaceEstimator):
         degree = 1 if search else check_integer("max_degree", self.max_degree, minimum=1)
         copies = 4.0 * min(count_features(self.space, degree), 10**50)
         check_affordable(self.space, degree, "hermite", copies=copies)
-        problem = self._problem(self._read(X, least=2 if search else 1), search)
+        samples = self._read(X, least=2 if search else 1)
+        check_cost(samples, patterns_up_to(self.space, degree), _FOLDS if search else 1)
+        problem = self._problem(samples, search)
         if search:
-            degree, found = self._search(problem)
+            degree, found, sound = self._search(problem)
         else:
             found = equations(problem, patterns_up_to(self.space, degree))
+            sound = found.is_sound(problem)
+        if not sound and problem.spreads.all():
+            warn(
+                "The fit lost too many digits to rounding, so it may be far off. "
+                + (
+                    "The features are almost dependent on these data, as when values are discrete, "
+                    "tied to each other or far apart. Lower max_degree, or add noise."
+                    if self._options()[2]
+                    else "Use standardize=True, bring the data near N(0, 1), or lower max_degree."
+                )
+            )
         self.degree_, self.patterns_ = degree, list(patterns_up_to(self.space, degree))
         self.coef_, self.size_, self._pull = (
             found.solution(),
@@ -125,7 +147,7 @@ class ScoreMatching(SpaceEstimator):
         # At one size the rules give one fit, but only mean field computes the pull that it needs.
         sizes, mean_field = problem.samples.sizes, found.transfer._replace(rule="mean_field")
         shared = sizes.min() == sizes.max() and len(mean_field.single) == len(self._pull)
-        self._rules = list(RULES) if shared else [problem.rule]
+        self._rules: list[Any] = list(RULES) if shared else [problem.rule]
         if self.size_ < (stable := self.space._stable_size(degree)):
             warn(
                 f"The training size {self.size_} is below the stable size {stable} of degree "
@@ -165,31 +187,44 @@ class ScoreMatching(SpaceEstimator):
                 "An attribute or the diagonal is constant, so it has no density and its score means "
                 "nothing. Drop it from the space (loops=False for a diagonal), or add noise."
             )
+        centres, units = means, np.where(scales, scales, 1)
         if not standardize:
-            means, scales = np.zeros_like(means), np.ones_like(scales)
+            centres, units = np.zeros_like(means), np.ones_like(scales)
         draws = search or noise or self.random_state is not None
         seed = seed_from(self.random_state) if draws else 0  # else spare NumPy's global generator
         order = np.random.default_rng(seed).permutation(len(samples))
         folds = [
             np.sort(f) for f in np.array_split(order, min(_FOLDS, len(order)) if search else 1)
         ]
-        return Problem(samples, means, np.where(scales, scales, 1), noise, rule, folds, seed)
+        offsets, spreads = (means - centres) / units, scales / units
+        return Problem(samples, centres, units, noise, rule, folds, seed, offsets, spreads)
 
-    def _search(self, problem: Problem) -> tuple[int, Equations]:
-        entries = sum(
-            n_coordinates(problem.samples.convention, d) for d in problem.samples.sizes.tolist()
-        )
+    def _search(self, problem: Problem) -> tuple[int, Equations, bool]:
+        """The best degree, its equations, and whether rounding left the choice sound."""
+        entries = n_entries(problem.samples)
         most = min(_MOST_SEARCHED_FEATURES, (_MOST_SEARCHED_PRODUCTS / entries) ** 0.5)
         best = equations(problem, patterns_up_to(self.space, 1))
         best_degree, least, degree = 1, best.held_out_loss(), 2
+        compared = True  # in poor units, a degree can lose merely because it lost its digits
         while degree <= max(best_degree + 2, _ALWAYS_SEARCHED_DEGREE):
             if count_features(self.space, degree) > most:
                 break
-            found = equations(problem, patterns_up_to(self.space, degree))
+            listed = patterns_up_to(self.space, degree)
+            try:
+                check_cost(problem.samples, listed, len(problem.folds))
+            except LimitError:
+                warn(
+                    f"The search stopped before degree {degree}, which is past the limit on cost. "
+                    "To go on, use fewer samples, or pass force=True."
+                )
+                break
+            found = equations(problem, listed)
+            if degree <= best_degree + 2 and not self._options()[2]:
+                compared = compared and found.is_sound(problem)
             if (loss := found.held_out_loss()) < least:
                 best_degree, least, best = degree, loss, found
             degree += 1
-        return best_degree, best
+        return best_degree, best, compared and best.is_sound(problem)
 
     def _basis(self) -> Basis:
         self._check_fitted()
@@ -198,14 +233,23 @@ class ScoreMatching(SpaceEstimator):
     def _check_fitted(self) -> None:
         super()._check_fitted()
         rules = getattr(self, "_rules", RULES)
-        if check_choice("transfer", self.transfer, RULES) not in rules:
+        if check_choice("transfer", self.transfer, RULES) in rules:
+            return
+        if None not in rules:
             raise NotFittedError(
                 f"This fit holds only for transfer={rules[0]!r}, since the rule took part in it. "
                 "Call fit again, or set it back."
             )
+        warn(
+            f"This model was fitted with transfer={rules[0]!r}. Another rule is right only if its "
+            "samples had one size, which its file does not say. If they did not, fit again."
+        )
 
-    def _standardised(self, samples: Samples, basis: Basis) -> Iterator[tuple[Flat, Batch, Array]]:
+    def _standardised(
+        self, samples: Samples, basis: Basis, *works: Work
+    ) -> Iterator[tuple[Flat, Batch, Array]]:
         """Each batch in the model's units, with the coefficients of its Hermite sums."""
+        basis.check_run(samples, *works)
         pull = self._pull if self.transfer == "mean_field" else self._pull[:0]
         transfer = Transfer(basis, self.transfer, self.size_, pull)
         for batch in samples.batches(basis.gradient_floats):
@@ -224,9 +268,15 @@ class ScoreMatching(SpaceEstimator):
         shared coordinate.
         """
         basis, samples = self._basis(), self._read(X)
+        refuse_if_costly(
+            f"The scores of {len(samples)} samples",
+            0,
+            8 * (1 if basis.convention.directed else 2) * n_entries(samples),
+            "Pass fewer samples at a time.",
+        )
 
         def results() -> Iterator[tuple[Batch, Array, Array]]:
-            for flat, batch, coefficients in self._standardised(samples, basis):
+            for flat, batch, coefficients in self._standardised(samples, basis, "gradient"):
                 score = (basis.gradient(batch, coefficients) - flat.entries) / self._scales[
                     flat.layout.kind
                 ]
@@ -239,7 +289,7 @@ class ScoreMatching(SpaceEstimator):
         """The log-density of each sample, up to a constant that depends on its size."""
         basis, samples = self._basis(), self._read(X)
         found = np.empty(len(samples))
-        for flat, batch, coefficients in self._standardised(samples, basis):
+        for flat, batch, coefficients in self._standardised(samples, basis, "values"):
             tilt = (coefficients * basis.values(batch, careful=False)).sum(axis=0)
             found[batch.places] = tilt - (flat.entries**2).sum(axis=1) / 2
             refuse_overflow(batch, found[batch.places])
@@ -258,12 +308,18 @@ class ScoreMatching(SpaceEstimator):
                 for p in self.patterns_
             ]
         )
-        total, count = 0.0, 0
-        for flat, batch, coefficients in self._standardised(samples, basis):
+        total, terms, squares, count = 0.0, 0.0, 0.0, 0
+        for flat, batch, coefficients in self._standardised(samples, basis, "gradient", "values"):
             tilt, z = basis.gradient(batch, coefficients), flat.entries
             # With the Laplacian x . grad - degree, the terms in z * tilt cancel.
             losses = ((tilt**2 + z**2) / 2 - flat.present) @ weights[flat.layout.kind]
             losses -= degrees @ (coefficients * basis.values(batch, careful=False))
             refuse_overflow(batch, losses)
             total, count = total + losses.sum(), count + flat.present.sum()
+            terms += ((tilt**2 + z**2) @ weights[flat.layout.kind]).sum()
+            squares += ((tilt - z) ** 2 @ weights[flat.layout.kind]).sum()
+        if not np.isfinite(total):
+            raise InvalidValueError("The loss is too large for a float. Rescale the data.")
+        if np.finfo(float).eps * terms > TOLERANCE * max(abs(total), squares):
+            warn("The loss lost too many digits to rounding. Fit with standardize=True.")
         return float(-total / max(count, 1))

@@ -143,6 +143,8 @@ class InvariantFeatures(TransformerMixin, SpaceEstimator):  # type: ignore[misc]
     def _prepare(self, X: Any, node_weights: Any) -> Samples:
         self._check_fitted()
         self._check_options(node_weights)
+        if self.basis != getattr(self, "_fitted_with", {}).get("basis", self.basis):
+            self._listed(0)  # the limit on planning depends on the basis
         return self._read(X, node_weights)
 
     def transform(

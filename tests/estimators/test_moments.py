@@ -5,6 +5,7 @@ import pytest
 from brute import CONVENTIONS, coordinates
 from brute_features import feature, free_entries, permuted, random_sample
 from numpy.testing import assert_allclose
+from scipy import sparse
 
 from invdim import Graphs, InvariantMoments, InvdimWarning, LimitError, Sets
 from invdim.features import samples
@@ -60,3 +61,36 @@ def test_limits_are_told():
         model.fit([[1], [2]])
     with pytest.raises(ValueError, match="too small"):
         model.covariance(2)
+
+
+@pytest.mark.parametrize(("size", "binary"), [(6, True), (250, True), (250, False)])
+def test_a_far_mean_costs_no_digits_on_binary_and_sparse_graphs(size, binary):
+    rng = np.random.default_rng(3)
+    edges = [sparse.csr_array(rng.random((size, size)) < 2 / size) * 1.0 for _ in range(4)]
+    nodes = rng.integers(-9, 9, (4, size))
+
+    def covariance(shift, form):
+        loops = (not binary) * shift * sparse.eye_array(size)
+        X = [(form(A + loops), h + shift) for A, h in zip(edges, nodes, strict=True)]
+        return InvariantMoments(Graphs(1, binary=binary), 1).fit(X).covariance(3)
+
+    near = covariance(0, lambda A: A.toarray())
+    assert_allclose(covariance(1e8, lambda A: A), near, atol=1e-12)
+
+
+def test_standard_errors_keep_their_digits_or_warn():
+    X = np.random.default_rng(4).standard_normal((50, 4))
+    plain = InvariantMoments(Sets(1), 2).fit(X).standard_errors_
+    for scale in (1e-100, 1e100):
+        errors = InvariantMoments(Sets(1), 2).fit(X * scale).standard_errors_
+        assert_allclose(errors, plain * [scale, scale**2, scale**2])
+    assert_allclose(InvariantMoments(Sets(1), 1).fit(X + 1e8).standard_errors_, plain[0], 1e-6)
+    with pytest.warns(InvdimWarning, match="last digits"):
+        InvariantMoments(Sets(1), 1).fit(X + 1e15)
+
+
+def test_hopeless_work_is_refused():
+    with pytest.raises(LimitError, match="Evaluating"):
+        InvariantMoments(Graphs(), 3).fit(np.broadcast_to(1.0, (10**4, 3000, 3000)))
+    with pytest.raises(LimitError):
+        InvariantMoments(Sets(1), 1).fit([[1, 2]]).mean(10**5000)

@@ -1,3 +1,4 @@
+import hashlib
 import json
 
 import numpy as np
@@ -12,6 +13,7 @@ from invdim import (
     InvariantFeatures,
     InvariantMoments,
     InvdimError,
+    InvdimWarning,
     ScoreMatching,
     load,
     save,
@@ -86,3 +88,37 @@ def test_a_failed_save_keeps_the_old_file(model, tmp_path):
 def test_a_missing_folder_is_named_as_it_was_given(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"model\.json'$"):
         save(InvariantFeatures(Graphs(), 2).fit([]), tmp_path / "missing" / "model.json")
+
+
+def wrong_values(value):
+    yield from ("text", None, {"shape": [1], "entries": [1.0]}, -1)
+    if isinstance(value, list):
+        yield from (value[:-1], value + value[:1], ["text"] * len(value))
+    elif isinstance(value, dict):
+        yield value | {"entries": [float("inf")] * len(value["entries"])}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_wrong_contents_with_a_right_checksum(name, tmp_path):
+    good = json.loads((SAMPLES / "model-format-1" / f"{name}.json").read_text())
+    changes = [("state", k, bad) for k, v in good["state"].items() for bad in wrong_values(v)]
+    changes += [("parameters", key, "text") for key in ("space", "max_degree", "force")]
+    for part, key, bad in changes:
+        document = good | {part: good[part] | {key: bad}}
+        content = {key: document[key] for key in ("class", "parameters", "state")}
+        digest = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+        (tmp_path / "model").write_text(json.dumps(document | {"sha256": digest}))
+        with pytest.raises(InvdimError, match="damaged"):
+            load(tmp_path / "model")
+
+
+def test_a_tuple_stays_a_name(tmp_path):
+    model = InvariantFeatures(SPACE, 1, edge_attribute=("a", (1, 2)), force=True).fit([])
+    save(model, tmp_path / "model")
+    assert load(tmp_path / "model").get_params() == model.get_params()
+
+
+def test_an_old_file_does_not_say_if_another_rule_holds():
+    model = load(SAMPLES / "model-format-1/score.json").set_params(transfer="isometric")
+    with pytest.warns(InvdimWarning, match="one size"):
+        model.log_density(X[:2])

@@ -146,3 +146,43 @@ def test_the_search_for_a_degree_stops_at_its_budget(monkeypatch):
     assert ScoreMatching(Sets(1), random_state=0).fit(X).degree_ > 2
     monkeypatch.setattr("invdim.estimators.score_matching._MOST_SEARCHED_PRODUCTS", X.size * 3**2)
     assert ScoreMatching(Sets(1), random_state=0).fit(X).degree_ <= 2
+
+
+@pytest.mark.parametrize("degree", [2, 4])
+@pytest.mark.parametrize(
+    ("shift", "scale"),
+    [(10, 1), (1e3, 1), (1e5, 1), (1e7, 1), (1e12, 1), (0, 1e-9), (0, 1e-3), (0, 1e4), (0, 1e9)],
+)
+def test_raw_units_keep_their_digits_or_warn(degree, shift, scale):
+    """With one attribute, the fit does not depend on the units, but for rounding."""
+    Z = np.random.default_rng(5).standard_normal((200, 5))
+    expected, X = ScoreMatching(Sets(1), degree).fit(Z).grad_log_density(Z), shift + scale * Z
+    try:
+        model = ScoreMatching(Sets(1), degree, standardize=False).fit(X)
+    except InvdimWarning as warning:
+        assert "standardize=True" in str(warning) and shift != 10
+    else:
+        assert_allclose(model.grad_log_density(X) * scale, expected, atol=1e-3)
+
+
+def test_other_losses_of_digits_are_told():
+    Z = np.random.default_rng(6).standard_normal((200, 5, 2))
+    with pytest.warns(InvdimWarning, match="standardize=True"):
+        ScoreMatching(Sets(2), standardize=False, random_state=0).fit(Z + np.array([0, 1e7]))
+    with pytest.warns(InvdimWarning, match="almost dependent"):
+        ScoreMatching(Sets(2), 2).fit(Z @ [[1, 1], [0, 1e-8]])
+    model = ScoreMatching(Sets(2), 2, standardize=False).fit(Z * 1e4)
+    with pytest.warns(InvdimWarning, match="The loss lost"):
+        model.score(Z * 1e4)
+
+
+def test_hopeless_work_is_refused():
+    many = np.broadcast_to(1.0, (10**6, 10**4, 2))
+    with pytest.raises(LimitError, match="Gram matrix"):
+        ScoreMatching(Sets(2), 6).fit(many)
+    model = ScoreMatching(Sets(2), 3).fit(skewed(Sets(2), [4] * 30))
+    for method in (model.grad_log_density, model.log_density, model.score):
+        with pytest.raises(LimitError):
+            method(np.broadcast_to(1.0, (10**6, 10**6, 2)))
+    with pytest.raises(InvdimError, match="noise"):
+        model.set_params(noise=10**400).fit(many[:2, :4])

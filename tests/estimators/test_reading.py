@@ -1,0 +1,197 @@
+"""What every estimator on sets and graphs decides about its input and its state."""
+
+import pickle
+
+import networkx as nx
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import get_tags
+
+from invdim import (
+    Graphs,
+    InvariantFeatures,
+    InvariantMoments,
+    InvdimError,
+    InvdimWarning,
+    LimitError,
+    ScoreMatching,
+    Sets,
+    limits,
+    load,
+    save,
+)
+
+ESTIMATORS = [InvariantFeatures, InvariantMoments, ScoreMatching]
+USES = {
+    InvariantFeatures: lambda model, X: model.transform(X),
+    InvariantMoments: lambda model, X: model.covariance(2),
+    ScoreMatching: lambda model, X: model.log_density(X),
+}
+X = np.random.default_rng(0).normal(size=(30, 4, 1))
+MASKED = np.ma.array([1, 2, 99], mask=[0, 0, 1])
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+@pytest.mark.parametrize(
+    ("space", "data", "message"),
+    [
+        (Sets(1), MASKED[None], "masked"),
+        (Sets(1), [MASKED], "masked"),
+        (Sets(1), [list(MASKED)], "masked"),
+        (Sets(3), [[MASKED, MASKED]], "masked"),
+        (Graphs(1), [(np.eye(3), MASKED)], "masked"),
+        (Graphs(1), [([MASKED] * 3, np.ones(3))], "masked"),
+        (Sets(1), None, "None"),
+        (Sets(1), [None], "None"),
+        (Sets(1), [[1, None, 3]], "None"),
+        (Graphs(1), [(np.eye(3), None)], "None"),
+        (Sets(1), [iter([1, 2])], "iterator"),
+        (Sets(1), [[10**400]], "too large"),
+        (Sets(1), [[X[0], X[1]]], "no pair"),
+    ],
+)
+def test_gaps_are_refused(estimator, space, data, message):
+    with pytest.raises(InvdimError, match=message):
+        estimator(space, 1).fit(data)
+
+
+def test_masks_in_weights_and_masks_that_hide_nothing():
+    model = InvariantFeatures(Sets(1), 1, basis="homomorphism")
+    assert model.fit_transform(np.ma.array([[1, 2]], mask=False)) == 3
+    with pytest.raises(InvdimError, match="masked"):
+        model.transform([[1, 2, 3]], MASKED[None])
+    assert model.transform([[1, 2]], np.full((1, 2), 100, np.int8)) == 300
+
+
+@pytest.mark.parametrize("size", [2, 500])
+@pytest.mark.parametrize(("dtype", "total"), [(np.int8, 200), (np.float32, 200), (bool, 1)])
+def test_repeats_add_up_beyond_a_small_type(size, dtype, total):
+    ones, shape = np.ones(200, int), (size, size)
+    compressed = ones.astype(dtype), ones, np.r_[0, np.full(size, 200)]
+    forms = [
+        sparse.coo_array((ones.astype(dtype), (0 * ones, ones)), shape),
+        sparse.csr_matrix(compressed, shape),
+        sparse.csc_array(compressed, shape),
+        sparse.bsr_array((compressed[0].reshape(-1, 1, 1), *compressed[1:]), shape),
+    ]
+    found = InvariantFeatures(Graphs(), patterns=["a>b", "a>b^2"]).fit_transform(forms)
+    assert found.tolist() == [[total, total**2]] * 4
+    assert forms[0].nnz == 200
+
+
+def test_small_types_in_multigraphs_and_sparse_sets():
+    graph = nx.MultiDiGraph([(0, 1, {"weight": np.int8(100)})] * 2)
+    assert InvariantFeatures(Graphs(), patterns=["a>b"]).fit_transform([graph]) == 200
+    points = sparse.coo_array((np.int8([100, 100]), ([0, 0], [0, 0])), (3, 1))
+    assert InvariantFeatures(Sets(1), 1).fit_transform([points]) == 200
+
+
+def test_an_array_of_pairs():
+    pairs = np.empty((1, 2), object)
+    pairs[0] = [np.eye(3), np.arange(3)]
+    model = InvariantFeatures(Graphs(1), 2)
+    assert_array_equal(model.fit_transform(pairs), model.transform([tuple(pairs[0])]))
+
+
+def test_edge_attributes():
+    model = InvariantFeatures(Graphs(directed=False, loops=False, binary=True), 1)
+    with pytest.raises(InvdimError, match="edge_attribute=None"):
+        model.fit([club := nx.karate_club_graph()])
+    assert model.set_params(edge_attribute=None).fit_transform([club]) == 78
+    with pytest.warns(InvdimWarning, match="lenght.*weight") as caught:
+        assert model.set_params(edge_attribute="lenght").transform([club]) == 78
+    assert caught[0].filename == __file__
+    assert model.transform([nx.empty_graph(3)]) == 0
+    with pytest.raises(InvdimError, match="one name"):
+        model.set_params(edge_attribute=["a", "b"]).transform([club])
+
+
+def test_a_spent_iterator():
+    graphs = (nx.path_graph(size) for size in (3, 4))
+    with pytest.warns(InvdimWarning, match="spent"):
+        InvariantFeatures(Graphs(), 1).fit(graphs).transform(graphs)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+@pytest.mark.parametrize("change", [{"space": Sets(2)}, {"max_degree": 1}])
+def test_stale_state_is_refused(estimator, change, tmp_path):
+    save(fitted := estimator(Sets(1), 2).fit(X), tmp_path / "model")
+    expected = USES[estimator](fitted, X)
+    for model in (pickle.loads(pickle.dumps(fitted)), load(tmp_path / "model"), fitted):
+        with pytest.raises(InvdimError):
+            model.set_params(**change).fit([None])
+        with pytest.raises(NotFittedError, match=f"fitted with {next(iter(change))}"):
+            USES[estimator](model, X)
+        with pytest.raises(NotFittedError):
+            save(model, tmp_path / "other")
+        model.set_params(space=Sets(1), max_degree=2)
+        assert_array_equal(USES[estimator](model, X), expected)
+
+
+def test_changes_that_leave_the_state_right():
+    options = {"basis": "hermite", "scaling": "density"}
+    assert_array_equal(
+        InvariantFeatures(Sets(1), 2).fit(X).set_params(**options).transform(X),
+        InvariantFeatures(Sets(1), 2, **options).fit_transform(X),
+    )
+    rng = np.random.default_rng(1)
+    graphs, larger = list(rng.normal(size=(30, 4, 4))), rng.normal(size=(1, 6, 6))
+    model, other = (
+        ScoreMatching(Graphs(), 2, transfer=rule, standardize=True).fit(graphs)
+        for rule in ("mean_field", "isometric")
+    )
+    assert_allclose(
+        model.set_params(transfer="isometric").log_density(larger), other.log_density(larger)
+    )
+    for unfit in (other, model.fit([*graphs, *larger])):
+        with pytest.raises(NotFittedError, match="isometric"):
+            unfit.set_params(transfer="mean_field").log_density(larger)
+
+
+def test_a_new_basis_meets_the_limit_on_planning():
+    path = " ".join(f"v{i}>v{i + 1}" for i in range(14))
+    model = InvariantFeatures(Graphs(), patterns=[path], basis="homomorphism").fit([])
+    with pytest.raises(LimitError):
+        model.set_params(basis="monomial").transform([np.eye(2)])
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_force_lifts_the_limits_and_numpy_settings_do_not_matter(estimator, monkeypatch):
+    tiny = X * 1e-120
+    expected = USES[estimator](estimator(Sets(1), 3).fit(tiny), tiny)
+    monkeypatch.setattr(limits, "MAX_SECONDS", 0)
+    with pytest.raises(LimitError, match="force=True"):
+        estimator(Sets(1), 3).fit(tiny)
+    with np.errstate(all="raise"):
+        model = estimator(Sets(1), 3, force=True).fit(tiny)
+        found = USES[estimator](model, tiny)
+    assert_array_equal(found, expected)
+    with pytest.raises(LimitError, match="force=True"):
+        USES[estimator](model.set_params(force=False), tiny)
+
+
+def test_no_random_state_follows_the_global_seed():
+    def fitted(seed):
+        np.random.seed(seed)
+        return ScoreMatching(Sets(1), 2, noise=1).fit(X).coef_.tolist()
+
+    assert fitted(1) == fitted(1) != fitted(2)
+
+
+@pytest.mark.parametrize("space", [Sets(1), Sets(2), Graphs(), Graphs(1), Graphs(0, 2)], ids=repr)
+def test_tags_tell_which_stacked_arrays_are_read(space):
+    def reads(*shapes):
+        for shape in shapes:
+            try:
+                return bool(InvariantFeatures(space, 1).fit(np.ones(shape)))
+            except InvdimError:
+                pass
+        return False
+
+    for estimator in ESTIMATORS:
+        tags = get_tags(estimator(space, 1)).input_tags
+        assert tags.two_d_array == reads((5, 2))
+        assert tags.three_d_array == reads((5, 2, 1), (5, 2, 2))
