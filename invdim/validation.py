@@ -77,25 +77,6 @@ def check_choice(name: str, value: Any, options: Iterable[Option]) -> Option:
     raise InvalidValueError(f"{name} must be one of {listed}, but is {shown(value)}.")
 
 
-def real_array(name: str, value: Any) -> Any:
-    """Accept a rectangular array of real numbers, without copying one that is."""
-    import numpy as np
-
-    try:
-        array = np.asarray(value)
-        if array.dtype == object and not any(x is None or isinstance(x, str) for x in array.flat):
-            array = array.astype(float)
-    except (ValueError, TypeError, OverflowError):
-        raise InvalidValueError(
-            f"{name} is not a rectangular array of numbers. Check that its rows have one length."
-        ) from None
-    if array.dtype.kind not in "biuf":
-        raise InvalidTypeError(f"{name} must hold real numbers, but has the dtype {array.dtype}.")
-    if np.ma.is_masked(value):
-        raise InvalidValueError(f"{name} has masked entries. Fill them in, or drop them.")
-    return array
-
-
 def require(module: str, purpose: str, package: str, extra: str = "") -> ModuleType:
     """Import an optional library, or say how to install it."""
     try:
