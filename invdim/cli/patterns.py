@@ -1,5 +1,6 @@
 """`invdim patterns`."""
 
+import sys
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -10,7 +11,7 @@ from invdim.cli.options import flag, format_option, number, plot_option
 from invdim.cli.output import save_figure, show
 from invdim.cli.spaces import space_group
 from invdim.enumeration.pattern import Pattern, patterns
-from invdim.errors import LimitError
+from invdim.limits import forcing, refuse_unless_forced
 from invdim.plots.gallery import check_gallery_size, plot_patterns
 from invdim.queries import dimension
 from invdim.report.cells import Formula
@@ -36,18 +37,19 @@ def _print_patterns(
     """List the patterns of one degree: a basis of the invariants."""
     total = dimension(space, degree, size=size, connected=connected, force=force)
     count = total if first is None else min(first, total)
-    if count > MAX_PATTERNS and not force:
-        raise LimitError(
-            f"That is {shown(count)} patterns, and the limit is {MAX_PATTERNS}. Lower --degree, "
-            "narrow the list with --size or --connected, take the --first N, or pass --force. "
-            "`invdim table` only counts."
-        )
+    if count > MAX_PATTERNS:
+        with forcing(force):
+            refuse_unless_forced(
+                f"That is {shown(count)} patterns, and the limit is {MAX_PATTERNS}. Lower --degree, "
+                "narrow the list with --size or --connected, or take the --first N. "
+                "`invdim table` only counts."
+            )
     if plot is not None:
         check_gallery_size(count)
 
     def listed() -> Iterator[Pattern]:
-        found = patterns(space, degree, size=size, connected=connected)
-        return found if count == total else islice(found, count)
+        found = patterns(space, degree, size=size, connected=connected, force=force)
+        return found if count == total else islice(found, min(count, sys.maxsize))
 
     def row(place: int, pattern: Pattern) -> list[Any]:
         if place % 100 == 0:
@@ -70,10 +72,10 @@ def _print_patterns(
         title,
         columns + [Column("polynomial")] * polynomials,
         islice(rows, _FIRST_PAGE),
-        [f"Listed: {count} of {shown(total)}."],
+        [f"Listed: {shown(count)} of {shown(total)}."],
     )
     show(head, format, rows if count > _FIRST_PAGE else None)
-    save_figure(plot, lambda: plot_patterns(listed()))
+    save_figure(plot, lambda: plot_patterns(listed(), force=force))
 
 
 command = space_group(

@@ -2,13 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from operator import length_hint
 from typing import Any
 
 from invdim.enumeration.canonical import NODE, Factor
 from invdim.enumeration.listing import Convention
-from invdim.enumeration.notation import has_channels
+from invdim.enumeration.notation import check_length, has_channels
 from invdim.errors import InvalidTypeError, InvalidValueError
+from invdim.limits import refuse_if_costly
 from invdim.validation import check_integer, check_integers, shown
+
+MAX_DIGITS = 18
 
 Described = tuple[str, Any, Any, int, int]
 """Words that name a factor, its first node, its second node or None, its channel, its power."""
@@ -24,6 +28,11 @@ def checked(described: Iterable[Described], convention: Convention) -> list[Fact
         kind, dim = ("node", convention.node_dim) if j == NODE else ("edge", convention.edge_dim)
         key = (i, j, channel) if convention.directed or j == NODE or i < j else (j, i, channel)
         powers[key] += power
+        if max(channel, powers[key]) >= 10**MAX_DIGITS:
+            raise InvalidValueError(
+                f"{words} makes a power or an attribute's number longer than {MAX_DIGITS} digits. "
+                "Choose a smaller one."
+            )
         if channel >= dim:
             raise InvalidValueError(
                 f"{words} uses {kind} attribute {channel}, counting from 0, but the space has "
@@ -46,14 +55,17 @@ def described_in(graph: Any, convention: Convention) -> Iterator[Described]:
 
     if not isinstance(graph, networkx.Graph):
         raise InvalidTypeError(f"graph must be a networkx graph, but is {shown(graph)}.")
+    n_factors = graph.number_of_edges()
+    check_length(n_factors)
     for node, exponents in graph.nodes(data="exponents"):
-        words = f"Node {shown(node)}"
         if exponents is not None:
+            words = f"Node {shown(node)}"
+            check_length(n_factors := n_factors + length_hint(exponents))
             powers = check_integers(f"the exponents of node {shown(node)}", exponents)
             if len(powers) != convention.node_dim:
                 raise InvalidValueError(
                     f"{words} has {len(powers)} exponents, but needs one for each of the space's "
-                    f"{convention.node_dim} node attributes."
+                    f"{shown(convention.node_dim)} node attributes."
                 )
             yield from ((words, node, None, channel, p) for channel, p in enumerate(powers))
     for first, second, channel in graph.edges(data="channel", default=0):
@@ -77,6 +89,14 @@ def to_networkx(factors: Sequence[Factor], nodes: int, convention: Convention) -
     """A multigraph with one edge for each factor."""
     import networkx
 
+    edges = sum(power for _, j, _, power in factors if j != NODE)
+    exponents = min(nodes * convention.node_dim, 10**200)
+    refuse_if_costly(
+        f"A graph with {shown(edges)} edges and {shown(nodes * convention.node_dim)} exponents",
+        5e-6 * edges + 2e-7 * exponents,
+        300 * edges + 8 * exponents,
+        "Use the text form, in which a power is one factor.",
+    )
     graph = networkx.MultiDiGraph() if convention.directed else networkx.MultiGraph()
     own = {(i, channel): power for i, j, channel, power in factors if j == NODE}
     for i in range(nodes):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import combinations
+from math import exp, lgamma
 
 from invdim.enumeration import nauty
 from invdim.enumeration.canonical import canonical
@@ -19,13 +20,30 @@ def cores(n_nodes: int, n_edges: int) -> list[Core]:
         return []
     if n_edges == pairs:
         return [tuple(combinations(range(n_nodes), 2))]
-    candidates = (_thinned if 2 * n_edges > pairs + 2 else _grown)(n_nodes, n_edges)
+    candidates = (_thinned if _is_dense(n_nodes, n_edges) else _grown)(n_nodes, n_edges)
     distinct = {nauty.certificate(n_nodes, edges): edges for edges in candidates}
     forms = (canonical(n_nodes, [(i, j, 0, 1) for i, j in e], False) for e in distinct.values())
     return sorted(tuple(f[:2] for f in form.factors) for form in forms)
 
 
-def automorphisms(n_nodes: int, edges: Core) -> list[tuple[int, ...]]:
+def _is_dense(n: int, m: int) -> bool:
+    return 2 * m > n * (n - 1) // 2 + 2
+
+
+def seconds_for(n_nodes: int, n_edges: int) -> float:
+    """The cost of dense cores, which may stand before the first pattern. Sparse ones are few there."""
+    if not _is_dense(n_nodes, n_edges):
+        return 0
+    # The gaps form a graph on some v nodes, which has at most v! labellings.
+    gaps, count = n_nodes * (n_nodes - 1) // 2 - n_edges, 1.0
+    for v in range(2, n_nodes + 1):
+        if (pairs := v * (v - 1) // 2) >= gaps:
+            labelled = lgamma(pairs + 1) - lgamma(gaps + 1) - lgamma(pairs - gaps + 1)
+            count = max(count, 5 * exp(min(labelled - lgamma(v + 1), 400)))
+    return 5e-7 * count * n_edges**2
+
+
+def automorphisms(n_nodes: int, edges: Core) -> Iterator[tuple[int, ...]]:
     """All automorphisms but the identity."""
     generators, identity = nauty.generators(n_nodes, edges), tuple(range(n_nodes))
     found, seen = [identity], {identity}
@@ -34,7 +52,7 @@ def automorphisms(n_nodes: int, edges: Core) -> list[tuple[int, ...]]:
             if (product := tuple(map(generator.__getitem__, element))) not in seen:
                 seen.add(product)
                 found.append(product)
-    return found[1:]
+                yield product
 
 
 def _neighbours(n_nodes: int, edges: Iterable[Edge]) -> list[set[int]]:

@@ -2,19 +2,19 @@
 
 A connected pattern is a skeleton with a rooted tree on each node and a bundle of factors on each
 edge. The skeleton is the pattern's core or, for a tree, its central node or edge. Rooted trees are
-multisets of smaller ones. So only cores need nauty, and they are few; their decorations are listed
+multisets of smaller ones. So only cores need labels, and they are few; their decorations are listed
 up to their automorphisms. The order of every loop here is part of the promised order.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
 from itertools import chain, combinations, combinations_with_replacement, islice, product
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 from invdim.enumeration.canonical import NODE, Factor
-from invdim.enumeration.cores import Core, automorphisms, cores
+from invdim.enumeration.cores import Core, automorphisms, cores, seconds_for
 from invdim.enumeration.multisets import Multisets
+from invdim.enumeration.tables import Tables
 
 Channels = tuple[int, ...]
 Bundle = tuple[Channels, ...]
@@ -40,17 +40,21 @@ class Convention(NamedTuple):
 class Listing:
     """The recipes of one convention, and the tables of small parts that they share."""
 
-    def __init__(self, convention: Convention) -> None:
-        self._convention = convention
-        self._bundles = cache(lambda k: list(self._make_bundles(k)))
-        self._trees = cache(lambda k, v: list(self._make_trees(k, v, v)))
-        self._branches = cache(lambda k, v: list(self._make_branches(k, v)))
-        self._tree_rows = cache(lambda *totals: list(self._make_tree_rows(*totals)))
-        self._bundle_rows = cache(lambda *totals: list(self._make_bundle_rows(*totals)))
-        self._forests = Multisets(self._branches, lambda k, v: v <= k and self._holds(k, v, v))
+    def __init__(self, convention: Convention, tables: Tables) -> None:
+        self._convention, self._tables = convention, tables
+        self._bundles = tables.of(self._make_bundles)
+        self._trees = tables.of(lambda k, v: self._make_trees(k, v, v))
+        self._branches = tables.of(self._make_branches)
+        self._tree_rows = tables.of(self._make_tree_rows)
+        self._bundle_rows = tables.of(self._make_bundle_rows)
+        self._forests = Multisets(
+            self._branches, lambda k, v: v <= k and self._holds(k, v, v), tables
+        )
         reach = 2 if convention.edge_dim else 1
         self.unions = Multisets(
-            self.connected, lambda k, v: v <= reach * k and self._holds(k, v, v * (v - 1) // 2)
+            self.connected,
+            lambda k, v: v <= reach * k and self._holds(k, v, v * (v - 1) // 2),
+            tables,
         )
 
     def _holds(self, degree: int, nodes: int, pairs: int) -> bool:
@@ -63,37 +67,55 @@ class Listing:
         """The connected patterns with exactly this degree and number of nodes."""
         if not degree or not 1 <= nodes <= (degree + 1 if self._convention.edge_dim else 1):
             return
+        if not self._holds(degree, nodes, nodes * (nodes - 1) // 2):
+            return
         if self._holds(degree, nodes, nodes - 1):
             yield from self._on_trees(degree, nodes)
         for n in range(3, nodes + 1):
             for m in range(n, min(degree - (nodes - n), n * (n - 1) // 2) + 1):
-                yield from self._on_cores(n, m, degree, nodes)
+                if self._holds(degree, nodes, m + nodes - n):
+                    yield from self._on_cores(n, m, degree, nodes)
 
     def _on_trees(self, degree: int, nodes: int) -> Iterator[Recipe]:
-        yield from ((1, (), (tree,)) for tree in self._make_trees(degree, nodes, (nodes - 1) // 2))
+        if nodes != 2:
+            yield from (
+                (1, (), (tree,)) for tree in self._make_trees(degree, nodes, (nodes - 1) // 2)
+            )
         if nodes % 2 == 0:
             yield from self._two_equal_halves(degree, nodes // 2)
 
+    def _room(self, degree: int) -> int:
+        """How many of so many factors the channels of one entry can take."""
+        edge_dim = self._convention.edge_dim
+        return degree if edge_dim and not self._convention.binary else min(degree, edge_dim)
+
     def _edge_factors(self, degree: int) -> Iterator[Channels]:
         choose = combinations if self._convention.binary else combinations_with_replacement
-        return choose(range(self._convention.edge_dim), degree)
+        return _chosen(choose, self._convention.edge_dim, degree)
 
     def _make_bundles(self, degree: int) -> Iterator[Bundle]:
         if not self._convention.directed:
             yield from zip(self._edge_factors(degree))
             return
-        for back in range(degree + 1):
-            yield from product(self._edge_factors(degree - back), self._edge_factors(back))
+        for back in range(degree - self._room(degree), self._room(degree) + 1):
+            for forth in self._edge_factors(degree - back):
+                yield from ((forth, others) for others in self._edge_factors(back))
 
     def _roots(self, degree: int) -> Iterator[tuple[Channels, Channels]]:
-        for k in range(degree + 1 if self._convention.loops else 1):
-            for own in combinations_with_replacement(range(self._convention.node_dim), degree - k):
+        node_dim, most = self._convention.node_dim, self._room(degree) * self._convention.loops
+        for k in range(0 if node_dim else degree, most + 1):
+            for own in _chosen(combinations_with_replacement, node_dim, degree - k):
                 yield from ((own, loops) for loops in self._edge_factors(k))
 
     def _make_trees(self, degree: int, nodes: int, widest: int) -> Iterator[Tree]:
+        if not self._holds(degree, nodes, nodes - 1):
+            return
         for own in range(degree - nodes + 1, -1, -1) if nodes > 1 else [degree]:
             for root in self._roots(own):
-                yield from ((*root, f) for f in self._forests(degree - own, nodes - 1, widest))
+                forests = self._forests(degree - own, nodes - 1, widest)
+                if (first := next(forests, None)) is None:
+                    break  # nor has any other root
+                yield from ((*root, forest) for forest in chain([first], forests))
 
     def _make_branches(self, degree: int, nodes: int) -> Iterator[tuple[Any, ...]]:
         for k in range(degree - nodes + 1, 0, -1):
@@ -105,7 +127,7 @@ class Listing:
         rows = (
             (a, b, *bundle)
             for k in range(degree - 2 * half + 2, 0, -1)
-            for bundle in self._bundles(k)
+            for bundle in self._make_bundles(k)
             for first in range(degree - k - half + 1, half - 2, -1)
             for a, b in product(self._trees(first, half), self._trees(degree - k - first, half))
         )
@@ -113,6 +135,8 @@ class Listing:
         return ((2, edge, row) for row in rows if swap(row) <= row)
 
     def _make_tree_rows(self, length: int, degree: int, nodes: int) -> Iterator[tuple[Tree, ...]]:
+        if not self._holds(degree, nodes, nodes - length):
+            return
         if length == 1:
             yield from zip(self._trees(degree, nodes))
             return
@@ -123,6 +147,8 @@ class Listing:
                     yield from ((tree, *rest) for tree in trees for rest in rests)
 
     def _make_bundle_rows(self, length: int, degree: int) -> Iterator[Bundle]:
+        if not self._holds(degree, 0, length):
+            return
         if length == 1:
             yield from self._bundles(degree)
             return
@@ -142,10 +168,11 @@ class Listing:
             rows = islice(self._decorations(n, m, degree, nodes), skip, None)
             return iter(lambda: list(islice(rows, _CHUNK)), [])
 
+        self._tables.expect(seconds_for(n, m))
         first = next(chunks(0), [])
         for core in cores(n, m) if first else ():
             group = automorphisms(n, core) if len(first) > 1 else []
-            actions = [self._action(core, element) for element in group]
+            actions = self._tables.listed(self._action(core, element) for element in group)
             for rows in chain([first], chunks(_CHUNK) if len(first) == _CHUNK else ()):
                 for action in actions:  # of each orbit, only the greatest row stays
                     rows = [row for row in rows if action(row) <= row]
@@ -158,6 +185,11 @@ class Listing:
         place = {arc: slot for slot, arc in enumerate(arcs, len(image))}
         moved = [place.get((image[i], image[j])) or place[image[j], image[i]] for i, j in arcs]
         return itemgetter(*image, *moved)
+
+
+def _chosen(choose: Callable[..., Iterator[Channels]], dim: int, count: int) -> Iterator[Channels]:
+    """itertools spends time on both numbers even where one of them settles the answer."""
+    return choose(range(dim), count) if dim and count else iter([()] * (not count))
 
 
 def expand(recipes: Sequence[Recipe]) -> list[Factor]:

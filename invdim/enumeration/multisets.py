@@ -1,9 +1,10 @@
 """Multisets of things that each have a degree and a number of nodes."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
 from itertools import combinations_with_replacement
 from typing import Any
+
+from invdim.enumeration.tables import Tables
 
 Shape = tuple[int, int]
 """A degree and a number of nodes, both positive."""
@@ -13,11 +14,14 @@ class Multisets:
     """Lists multisets by their largest shape. That one streams; only smaller rests are kept."""
 
     def __init__(
-        self, things: Callable[[int, int], Iterable[Any]], may_exist: Callable[[int, int], bool]
+        self,
+        things: Callable[[int, int], Iterable[Any]],
+        may_exist: Callable[[int, int], bool],
+        tables: Tables,
     ) -> None:
         """`may_exist` rules out totals, for things and for multisets alike."""
         self._things, self._may_exist = things, may_exist
-        self._kept = cache(lambda *arguments: list(self._below(*arguments)))
+        self._tables, self._kept = tables, tables.of(self._below)
 
     def __call__(self, degree: int, nodes: int, widest: int | None = None) -> Iterator[Any]:
         """Those with these totals, in which no thing has more than `widest` nodes."""
@@ -41,5 +45,9 @@ class Multisets:
             left, room = degree - count * k, nodes - count * v
             if rests := self._kept(left, room, min(shape, (left + 1, 0)), min(widest, room)):
                 things = self._things(k, v)
-                groups = combinations_with_replacement(things, count) if count > 1 else zip(things)
+                groups = (
+                    combinations_with_replacement(self._tables.listed(things), count)
+                    if count > 1
+                    else zip(things)
+                )
                 yield from (group + rest for group in groups for rest in rests)

@@ -5,9 +5,10 @@ Only answers that do not depend on the labeller may leave the listing.
 
 from collections.abc import Hashable, Iterable
 from functools import cache
+from itertools import combinations
 from typing import Any
 
-from invdim.enumeration.canonical import canonical, generators_of
+from invdim.enumeration.canonical import generators_of, pieces_of
 
 Edge = tuple[int, int]
 
@@ -23,9 +24,12 @@ def library() -> Any:
 
 
 def certificate(n_nodes: int, edges: Iterable[Edge]) -> Hashable:
-    """Equal for isomorphic connected graphs, and only for them. Never store it, or sort by it."""
+    """Equal for isomorphic simple graphs, and only for them. Never store it, or sort by it."""
     if library() is None:
-        return canonical(n_nodes, [(i, j, 0, 1) for i, j in edges], False)
+        present = {(i, j) if i < j else (j, i) for i, j in edges}
+        absent = set(combinations(range(n_nodes), 2)) - present
+        fewer = [(i, j, 0, 1) for i, j in min(present, absent, key=len)]
+        return n_nodes, len(present), pieces_of(fewer, False)
     return bytes(library().certificate(_graph(n_nodes, edges)))
 
 

@@ -4,13 +4,17 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from invdim.digits import from_digits
 from invdim.enumeration.canonical import NODE, Factor
 from invdim.enumeration.listing import Convention
 from invdim.errors import InvalidValueError
+from invdim.limits import refuse_unless_forced
 from invdim.validation import shown
 
+MAX_FACTORS = 100_000
+
 _NAME = r"[A-Za-z][A-Za-z0-9_]*"
-_FACTOR = re.compile(rf"({_NAME})(?:([->])({_NAME}))?(?::([0-9]{{1,18}}))?(?:\^([0-9]{{1,18}}))?")
+_FACTOR = re.compile(rf"({_NAME})(?:([->])({_NAME}))?(?::([0-9]+))?(?:\^([0-9]+))?")
 
 
 def node_name(node: int) -> str:
@@ -37,9 +41,19 @@ def write(factors: Sequence[Factor], convention: Convention) -> str:
     return " ".join(words) or "1"
 
 
+def check_length(n_factors: int) -> None:
+    """Refuse to read very many factors."""
+    if n_factors > MAX_FACTORS:
+        refuse_unless_forced(
+            f"This pattern has more than {MAX_FACTORS} factors, which is the limit. Choose a "
+            "smaller one, or write a repeated factor as a power in the text form."
+        )
+
+
 def read(text: str, convention: Convention) -> Iterator[tuple[str, Any, Any, int, int]]:
     """For each factor: words that name it, its node or two nodes, its channel and its power."""
     link = ">" if convention.directed else "-"
+    check_length(len(text.split(maxsplit=MAX_FACTORS)))
     for word in [] if text.strip() == "1" else text.split() or [""]:
         match = _FACTOR.fullmatch(word)
         if not match or match[2] not in (None, link):
@@ -51,8 +65,8 @@ def read(text: str, convention: Convention) -> Iterator[tuple[str, Any, Any, int
             f"The factor {shown(word)}",
             match[1],
             match[3],
-            int(match[4] or 0),
-            int(match[5] or 1),
+            from_digits(match[4] or "0"),
+            from_digits(match[5] or "1"),
         )
 
 
@@ -80,7 +94,7 @@ def formula(
     terms, over = " ".join(map(term, factors)), ",".join(map(index, range(nodes)))
     if latex:
         weight = rf"\frac{{1}}{{{automorphisms}}} " if automorphisms != "1" else ""
-        distinct = r" \text{ distinct}" if nodes > 1 else ""
+        distinct = r"\ \mathrm{distinct}" if nodes > 1 else ""
         return rf"{weight}\sum_{{{over}{distinct}}} {terms}"
     weight = f" / {automorphisms}" if automorphisms != "1" else ""
     return f"sum({terms} over {'distinct ' if nodes > 1 else ''}{over}){weight}"

@@ -1,6 +1,8 @@
 """`Pattern`, and the listing of all patterns of a degree."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from math import perm
 from typing import Any
 
@@ -8,11 +10,26 @@ from invdim.digits import to_digits
 from invdim.enumeration import conversion, notation
 from invdim.enumeration.canonical import Factor, Piece, count_automorphisms, joined, pieces_of
 from invdim.enumeration.listing import Convention, Listing, Recipe, expand
+from invdim.enumeration.tables import Tables
 from invdim.errors import InvalidTypeError, InvalidValueError, LimitError
+from invdim.limits import forcing, is_forced, refuse_if_costly, refuse_unless_forced
 from invdim.spaces import Graphs, Sets, Space, check_space
 from invdim.validation import check_choice, check_flag, check_integer, shown
 
 MAX_TERMS = 100_000
+MAX_DEGREE = 10_000
+MAX_DIM = 100_000
+
+
+@contextmanager
+def _within_reach(work: str) -> Iterator[None]:
+    """The limits of the machine, which force cannot lift, get a message too."""
+    try:
+        yield
+    except (MemoryError, OverflowError, RecursionError):
+        raise LimitError(
+            f"{work} is too large for Python's memory or stack. Choose a smaller one."
+        ) from None
 
 
 def convention_of(space: Any) -> Convention:
@@ -40,6 +57,8 @@ class Pattern:
         The factors, as `str` writes them: ``a`` is an attribute of node a, ``a-b`` an edge and
         ``a>b`` an arrow. ``:1`` after one picks an attribute, and ``^2`` is a power. Node names
         start with a letter. The constant is ``1``.
+    force : bool
+        Lift the limits on the cost of reading and labelling.
 
     Examples
     --------
@@ -56,23 +75,26 @@ class Pattern:
     _recipes: Sequence[Recipe]
     _found: tuple[Piece, ...] | None
 
-    def __init__(self, space: Space, text: str) -> None:
+    def __init__(self, space: Space, text: str, *, force: bool = False) -> None:
         convention = convention_of(space)
         if not isinstance(text, str):
             raise InvalidTypeError(f"text must be a str such as 'a-b b-c', but is {shown(text)}.")
-        factors = conversion.checked(notation.read(text, convention), convention)
-        self._space, self._found = space, pieces_of(factors, convention.directed)
+        with _within_reach("This pattern"), forcing(check_flag("force", force)):
+            factors = conversion.checked(notation.read(text, convention), convention)
+            self._space, self._found = space, pieces_of(factors, convention.directed)
 
     @classmethod
-    def from_networkx(cls, graph: Any, space: Space) -> "Pattern":
+    def from_networkx(cls, graph: Any, space: Space, *, force: bool = False) -> "Pattern":
         """The pattern of a networkx graph or multigraph, whatever its node names.
 
         Each edge is one factor, with the attribute ``channel`` (default 0). A node may have
-        ``exponents``, one for each node attribute. Nodes with no factor are dropped.
+        ``exponents``, one for each node attribute. Nodes with no factor are dropped. `force` lifts
+        the limits on cost.
         """
         convention = convention_of(space)
-        factors = conversion.checked(conversion.described_in(graph, convention), convention)
-        return from_pieces(space, pieces_of(factors, convention.directed))
+        with _within_reach("This graph"), forcing(check_flag("force", force)):
+            factors = conversion.checked(conversion.described_in(graph, convention), convention)
+            return from_pieces(space, pieces_of(factors, convention.directed))
 
     @property
     def _pieces(self) -> tuple[Piece, ...]:
@@ -109,9 +131,13 @@ class Pattern:
         """The weakly connected components, highest degree first."""
         return [from_pieces(self._space, (piece,)) for piece in self._pieces]
 
-    def to_networkx(self) -> Any:
-        """A ``MultiGraph`` or ``MultiDiGraph`` on the nodes 0, 1, ...; see `from_networkx`."""
-        return conversion.to_networkx(self._factors, self.n_nodes, convention_of(self._space))
+    def to_networkx(self, *, force: bool = False) -> Any:
+        """A ``MultiGraph`` or ``MultiDiGraph`` on the nodes 0, 1, ...; see `from_networkx`.
+
+        A power becomes as many edges. `force` lifts the limit on their cost.
+        """
+        with _within_reach("This pattern"), forcing(check_flag("force", force)):
+            return conversion.to_networkx(self._factors, self.n_nodes, convention_of(self._space))
 
     def formula(self, format: str = "text") -> str:
         """The polynomial, in which each monomial occurs once, as ``"text"`` or ``"latex"``."""
@@ -119,23 +145,28 @@ class Pattern:
         order, convention = to_digits(self.n_automorphisms), convention_of(self._space)
         return notation.formula(self._factors, self.n_nodes, order, convention, latex)
 
-    def to_sympy(self, size: int) -> Any:
+    def to_sympy(self, size: int, *, force: bool = False) -> Any:
         """The polynomial at a size, in the symbols ``x_i`` and ``A_i_j``.
 
         Indices count from 0, with i <= j if undirected. Where there are several attributes, the
-        attribute is a further index.
+        attribute is a further index. `force` lifts the limits on the number and cost of the terms.
         """
         import sympy
 
-        terms = perm(check_integer("size", size), self.n_nodes) // self.n_automorphisms
-        if terms > MAX_TERMS:
-            raise LimitError(
-                f"This polynomial has {shown(terms)} terms, and the limit is {MAX_TERMS}. Choose a "
-                "smaller size, or use formula()."
-            )
-        if not terms:
+        size, nodes, factors = check_integer("size", size), self.n_nodes, self._factors
+        if size < nodes:
             return sympy.Integer(0)
-        return conversion.to_sympy(self._factors, size, convention_of(self._space))
+        with _within_reach("This polynomial"), forcing(check_flag("force", force)):
+            # Past the limit, a lower bound will do: the exact number may be long to compute.
+            terms = perm(min(size, nodes + MAX_TERMS), nodes) // self.n_automorphisms
+            ways_out = "Choose a smaller size, or use formula()."
+            if terms > MAX_TERMS:
+                refuse_unless_forced(
+                    f"This polynomial has more than {MAX_TERMS} terms, which is the limit. {ways_out}"
+                )
+            count = min(terms, MAX_TERMS) * len(factors)
+            refuse_if_costly("This polynomial", 3e-5 * count, 200 * count, ways_out)
+            return conversion.to_sympy(factors, size, convention_of(self._space))
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Pattern):
@@ -146,7 +177,7 @@ class Pattern:
         return hash((self._space, self._pieces))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Pattern, (self._space, str(self))
+        return partial(Pattern, force=True), (self._space, str(self))
 
     def __str__(self) -> str:
         return notation.write(self._factors, convention_of(self._space))
@@ -166,12 +197,18 @@ def from_pieces(space: Space, pieces: tuple[Piece, ...]) -> Pattern:
 
 
 def patterns(
-    space: Space, degree: int, *, size: int | None = None, connected: bool = False
+    space: Space,
+    degree: int,
+    *,
+    size: int | None = None,
+    connected: bool = False,
+    force: bool = False,
 ) -> Iterator[Pattern]:
     """Every pattern of one degree, once. Their polynomials are a basis of the invariants.
 
     The patterns stream, by their number of nodes, in an order that never changes. So the listing at
     a `size` is the start of the stable one. `size` and `connected` are as in `dimensions`.
+    `force` lifts the limits on the degree, the attributes, and the tables that a listing keeps.
 
     Examples
     --------
@@ -183,20 +220,31 @@ def patterns(
     """
     convention, degree = convention_of(space), check_integer("degree", degree)
     size, connected = space._check_size(size), check_flag("connected", connected)
+    force = check_flag("force", force) or is_forced()
+    if degree > MAX_DEGREE or (degree and max(convention.node_dim, convention.edge_dim) > MAX_DIM):
+        with forcing(force):
+            refuse_unless_forced(
+                f"Patterns are listed up to degree {MAX_DEGREE}, for up to {MAX_DIM} attributes. "
+                "Lower the degree, or choose a space with fewer attributes."
+            )
     most = space._stable_size(degree)
-    return _stream(
-        space, Listing(convention), degree, most if size is None else min(most, size), connected
-    )
+    return _stream(space, degree, most if size is None else min(most, size), connected, force)
 
 
 def _stream(
-    space: Space, listing: Listing, degree: int, most: int, connected: bool
+    space: Space, degree: int, most: int, connected: bool, force: bool
 ) -> Iterator[Pattern]:
-    for nodes in range(most + 1):
-        found = (
-            zip(listing.connected(degree, nodes)) if connected else listing.unions(degree, nodes)
-        )
-        for recipes in found:
-            pattern = object.__new__(Pattern)
-            pattern._space, pattern._recipes, pattern._found = space, recipes, None
-            yield pattern
+    tables = Tables(degree, force)
+    listing = Listing(convention_of(space), tables)
+    with _within_reach("This degree or space"):
+        for nodes in range(most + 1):
+            found = (
+                zip(listing.connected(degree, nodes))
+                if connected
+                else listing.unions(degree, nodes)
+            )
+            for recipes in found:
+                tables.started()
+                pattern = object.__new__(Pattern)
+                pattern._space, pattern._recipes, pattern._found = space, recipes, None
+                yield pattern

@@ -6,7 +6,7 @@ from typing import Any
 
 from invdim.limits import refuse_unless_forced
 
-MAX_STEPS = 15_000_000
+MAX_STEPS = 10_000_000
 """A step is one look at a node or at the end of an edge."""
 
 Colours = list[int]

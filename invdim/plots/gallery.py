@@ -14,7 +14,9 @@ from invdim.enumeration.listing import Convention
 from invdim.enumeration.notation import node_name
 from invdim.enumeration.pattern import Pattern, convention_of
 from invdim.errors import InvalidTypeError, LimitError
+from invdim.limits import forcing, refuse_if_costly
 from invdim.report.figures import COLOURS, new_figure
+from invdim.validation import check_flag
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -34,11 +36,11 @@ def check_gallery_size(count: int) -> None:
         )
 
 
-def plot_patterns(patterns: Iterable[Pattern]) -> "Figure":
+def plot_patterns(patterns: Iterable[Pattern], *, force: bool = False) -> "Figure":
     """A gallery of up to 300 patterns, each above its text form.
 
     Each edge factor is a line, or an arrow, in its channel's colour; a number on a line is a power.
-    A node's attributes stand beside it.
+    A node's attributes stand beside it. `force` lifts the limit on the cost of large patterns.
 
     Examples
     --------
@@ -49,6 +51,24 @@ def plot_patterns(patterns: Iterable[Pattern]) -> "Figure":
     if not all(isinstance(pattern, Pattern) for pattern in listed):
         raise InvalidTypeError("patterns must hold patterns, such as patterns(Graphs(), 2).")
     check_gallery_size(len(listed))
+    with forcing(check_flag("force", force)), np.errstate(all="ignore"):
+        return _gallery(listed)
+
+
+def _check_cost(pieces: list[Piece]) -> None:
+    """The layout looks at all pairs of a piece's nodes, in as many rounds; each mark is an artist."""
+    triples = sum(piece.n_nodes**3 for piece in pieces)
+    marks = sum(p.n_nodes + sum(min(f[3], _MOST_PARALLEL) for f in p.factors) for p in pieces)
+    refuse_if_costly(
+        "Drawing these patterns",
+        2e-6 * triples + 5e-3 * marks,
+        200 * max((piece.n_nodes**2 for piece in pieces), default=0) + 2e4 * marks,
+        "Choose patterns with fewer nodes and factors.",
+    )
+
+
+def _gallery(listed: list[Pattern]) -> "Figure":
+    _check_cost([piece for pattern in listed for piece in pattern._pieces])
     columns = max(1, min(len(listed), ceil(sqrt(1.6 * len(listed)))))
     rows = max(1, ceil(len(listed) / columns))
     # One pair of axes for all, since a grid of hundreds takes minutes to lay out.
@@ -57,10 +77,9 @@ def plot_patterns(patterns: Iterable[Pattern]) -> "Figure":
     axes.set_axis_off()
     channels: dict[int, Any] = {}
     for place, pattern in enumerate(listed):
-        assert pattern is not None
         centre = complex(place % columns, -1.2 * (place // columns))
         _draw(axes, pattern, centre, channels)
-        caption = textwrap.fill(str(pattern), 24, break_on_hyphens=False)
+        caption = textwrap.fill(str(pattern), 24, max_lines=6, break_on_hyphens=False)
         axes.text(centre.real, centre.imag - 0.47, caption, ha="center", va="top", fontsize=7)
     if channels:
         handles = [channels[channel] for channel in sorted(channels)]

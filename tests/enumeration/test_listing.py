@@ -9,8 +9,9 @@ import sys
 import pytest
 from brute import CONVENTIONS, count_orbits, random_space
 
-from invdim import Graphs, InvdimError, Sets, ambient_dimension, dimension, patterns
-from invdim.enumeration import cores, listing, nauty
+from invdim import Graphs, InvdimError, LimitError, Sets, ambient_dimension, dimension, patterns
+from invdim.enumeration import cores, listing, nauty, tables
+from invdim.limits import is_forced
 
 PLAIN = Graphs(directed=False, loops=False)
 SIMPLE = Graphs(directed=False, loops=False, binary=True)
@@ -74,6 +75,42 @@ def test_small_sizes_come_first_and_connected_ones_keep_their_order():
 
 def test_it_streams():
     assert len(set(itertools.islice(patterns(Graphs(2, 2), 40), 100))) == 100
+
+
+@pytest.mark.parametrize(
+    ("space", "degree", "first"),
+    [
+        (Graphs(), 10**4, "a>a^10000"),
+        (Graphs(0, 10**5, True, False), 10**4, "a>b:0^10000"),
+        (Sets(10**30), 0, "1"),
+    ],
+)
+def test_the_first_of_very_many(space, degree, first):
+    assert str(next(patterns(space, degree))) == first
+
+
+@pytest.mark.parametrize(
+    ("space", "degree"),
+    [
+        (Sets(1), 10**400),
+        (Sets(10**30), 1),
+        (SIMPLE, 1000),
+        (Graphs(0, 30, False, False, True), 100),
+    ],
+)
+def test_a_first_pattern_out_of_reach_is_refused(space, degree):
+    with pytest.raises(LimitError, match="force=True"):
+        next(patterns(space, degree))
+
+
+def test_force_lifts_the_limits_of_one_listing(monkeypatch):
+    assert str(next(patterns(Sets(1), 20_000, force=True))) == "a^20000"
+    with pytest.raises(LimitError, match="too large"):
+        next(patterns(Sets(10**30), 1, force=True))
+    monkeypatch.setattr(tables, "MAX_MEMORY", 1000)
+    with pytest.raises(LimitError, match="next pattern"):
+        list(patterns(PLAIN, 6))
+    assert [is_forced() for _ in patterns(PLAIN, 6, force=True)] == [False] * 212
 
 
 def test_chunks_do_not_change_the_order(monkeypatch):

@@ -4,11 +4,13 @@ import pickle
 import random
 
 import networkx as nx
+import numpy as np
 import pytest
 import sympy
 from brute import CONVENTIONS
 
-from invdim import Graphs, LimitError, Pattern, Sets, dimension, patterns
+from invdim import Graphs, LimitError, Pattern, Sets, dimension, patterns, plot_patterns
+from invdim.enumeration import notation, refinement
 
 PLAIN = Graphs(directed=False, loops=False)
 RICH = [Graphs(1, 2, *flags) for flags in CONVENTIONS]
@@ -30,6 +32,8 @@ def test_where_other_tools_have_gone_wrong():
         (nx.petersen_graph(), 120),
         (nx.frucht_graph(), 1),
         (nx.hypercube_graph(4), 384),
+        (nx.hoffman_singleton_graph(), 252000),
+        (nx.paley_graph(29).to_undirected(), 29 * 14),
         (nx.balanced_tree(2, 6), 2**63),
         (nx.complete_bipartite_graph(9, 9), 2 * math.factorial(9) ** 2),
         (nx.disjoint_union_all([nx.cycle_graph(3)] * 25), 6**25 * math.factorial(25)),
@@ -86,6 +90,76 @@ def test_regular_graphs_that_refinement_cannot_split(seed):
     )
 
 
+def wheels(*lengths):
+    """Cycles around one hub: refinement cannot tell the nodes of one from those of another."""
+    graph = nx.disjoint_union_all(map(nx.cycle_graph, lengths))
+    graph.add_edges_from([("hub", node) for node in graph])
+    return graph
+
+
+def test_nodes_that_only_look_alike():
+    rook = nx.cartesian_product(nx.complete_graph(4), nx.complete_graph(4))
+    steps = [(0, 1), (1, 0), (1, 1)]
+    shrikhande = nx.Graph(((i, j), ((i + a) % 4, (j + b) % 4)) for i, j in rook for a, b in steps)
+    both = nx.complement(nx.disjoint_union(rook, shrikhande))
+    for graph, order in [(both, 1152 * 192), (wheels(3, 6, 3, 4, 6), 6**2 * 2 * 12**2 * 2 * 8)]:
+        pattern = Pattern.from_networkx(graph, PLAIN)
+        assert pattern.n_automorphisms == order
+        assert pattern == Pattern.from_networkx(shuffled(graph, random.Random(0)), PLAIN)
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        lambda: Pattern(PLAIN, "a-b " * 10**6),
+        lambda: Pattern.from_networkx(nx.path_graph(5000), PLAIN),
+        lambda: Pattern.from_networkx(wheels(*[3, 4, 6] * 12), PLAIN),
+        lambda: Pattern.from_networkx(with_exponents(range(10**12)), Sets(10**12)),
+        lambda: Pattern(PLAIN, f"a-b^{10**17}").to_networkx(),
+        lambda: Pattern(Sets(10**400), "a").to_networkx(),
+        lambda: Pattern(PLAIN, "a-b").to_sympy(10**5000),
+        lambda: plot_patterns([Pattern.from_networkx(nx.star_graph(3000), PLAIN)]),
+    ],
+)
+def test_costly_work_is_refused(work):
+    with pytest.raises(LimitError, match="force=True"):
+        work()
+
+
+def test_force_lifts_the_limits_on_cost_alone(monkeypatch):
+    monkeypatch.setattr(notation, "MAX_FACTORS", 2)
+    monkeypatch.setattr(refinement, "MAX_STEPS", 2)
+    with pytest.raises(LimitError, match="steps"):
+        Pattern(PLAIN, "a-b^77 b-c^77")
+    ring = Pattern.from_networkx(nx.cycle_graph(41), PLAIN, force=True)
+    assert ring.n_automorphisms == 82
+    assert pickle.loads(pickle.dumps(ring)) == Pattern(PLAIN, str(ring), force=True) == ring
+    with pytest.raises(LimitError, match="too large"):
+        Pattern(PLAIN, "a-b").to_sympy(10**30, force=True)
+
+
+def test_huge_powers():
+    power = 10**18 - 1
+    pattern = Pattern(PLAIN, f"a-b^{power}")
+    assert pattern.to_sympy(2) == sympy.Symbol("A_0_1") ** power
+    assert str(power) in [text.get_text() for text in plot_patterns([pattern]).axes[0].texts]
+    for text in (f"a-b^{power} b-a", "a-b^" + "9" * 5000, "a-b:" + "9" * 5000):
+        with pytest.raises(ValueError, match="18 digits"):
+            Pattern(PLAIN, text)
+    with pytest.raises(ValueError, match="18 digits"):
+        Pattern.from_networkx(with_exponents([10**5000]), Sets(1))
+
+
+def test_drawings_ignore_the_callers_numpy_settings():
+    def lines():
+        figure = plot_patterns(patterns(PLAIN, 3))
+        return [line.get_xydata().tolist() for line in figure.axes[0].lines]
+
+    expected = lines()
+    with np.errstate(all="raise"):
+        assert lines() == expected
+
+
 @pytest.mark.parametrize(("space", "degree"), [(PLAIN, 6), (Sets(2), 4), *((s, 3) for s in RICH)])
 def test_round_trips(space, degree):
     rng = random.Random(2)
@@ -112,7 +186,7 @@ def test_formulas():
     pattern = Pattern(Graphs(2, 1), "a>b^2 c>b^2 b:1")
     assert pattern.formula() == "sum(x[i,1] A[j,i]^2 A[k,i]^2 over distinct i,j,k) / 2"
     assert pattern.formula("latex") == (
-        r"\frac{1}{2} \sum_{i,j,k \text{ distinct}} x_{i,1} A_{j,i}^{2} A_{k,i}^{2}"
+        r"\frac{1}{2} \sum_{i,j,k\ \mathrm{distinct}} x_{i,1} A_{j,i}^{2} A_{k,i}^{2}"
     )
     assert str(Pattern(PLAIN, "a-b b-c").to_sympy(3)) == "A_0_1*A_0_2 + A_0_1*A_1_2 + A_0_2*A_1_2"
     assert pattern.to_sympy(2) == 0

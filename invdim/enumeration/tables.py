@@ -1,0 +1,62 @@
+"""The limits on the tables that one listing makes and keeps."""
+
+from collections.abc import Callable, Iterable
+from functools import cache
+from math import inf
+from typing import Any
+
+from invdim.limits import MAX_MEMORY, amount, duration, forcing, refuse_unless_forced
+
+# The first pattern should come, or be refused, at once.
+MAX_MEMORY_AT_FIRST = 1e8
+MAX_SECONDS_AT_FIRST = 5
+
+
+class Tables:
+    """Turns streams into lists, and counts their memory against a limit."""
+
+    def __init__(self, degree: int, force: bool) -> None:
+        self._limit, self._patience, self._force = (
+            MAX_MEMORY_AT_FIRST,
+            float(MAX_SECONDS_AT_FIRST),
+            force,
+        )
+        self._entry, self._memory = 100 + 8 * degree, 0
+
+    def started(self) -> None:
+        """A pattern has come, so the usual limit on memory holds from now on, and none on time."""
+        self._limit, self._patience = MAX_MEMORY, inf
+
+    def expect(self, seconds: float) -> None:
+        """Refuse a table that would hold up the first pattern."""
+        if seconds > self._patience:
+            self._refuse(
+                f"The first pattern would take about {duration(seconds)}, and the limit is "
+                f"{duration(self._patience)}."
+            )
+
+    def _refuse(self, reason: str) -> None:
+        with forcing(self._force):
+            refuse_unless_forced(f"{reason} Lower the degree, or choose a smaller space.")
+
+    def listed(self, things: Iterable[Any]) -> list[Any]:
+        """All the things, for passing use, unless they pass the limit."""
+        found = self._kept(things)
+        self._memory -= self._entry * len(found)
+        return found
+
+    def of(self, make: Callable[..., Iterable[Any]]) -> Callable[..., list[Any]]:
+        """A function that makes each table once, and keeps it."""
+        return cache(lambda *arguments: self._kept(make(*arguments)))
+
+    def _kept(self, things: Iterable[Any]) -> list[Any]:
+        found = []
+        for thing in things:
+            found.append(thing)
+            self._memory += self._entry
+            if self._memory > self._limit:
+                self._refuse(
+                    f"The next pattern needs more than the limit of {amount(self._limit)}."
+                )
+                self._limit = inf
+        return found
