@@ -146,6 +146,9 @@ def test_a_missing_pole_is_noticed(monkeypatch):
         ("hypergraphs --order 4 --undirected --size 2", Hypergraphs(4, directed=False), 2),
         ("point-clouds --dim 2 --no-reflections --size 3", PointClouds(2, False), 3),
         ("group --permutation 1,2,0 --permutation '0 1 2'", GroupAction([[1, 2, 0]]), None),
+        ("group --permutation '(1,2,3)' --permutation '()'", GroupAction([[1, 2, 0]]), None),
+        ("group --permutation 'Group([ (1 2 3) ])'", GroupAction([[1, 2, 0]]), None),
+        ("group --matrix 'E(4), 0; 0, E(4)^3'", GroupAction([[[0, -1], [1, 0]]]), None),
         ("group --matrix '0, -1; 1, 0'", GroupAction([[[0, -1], [1, 0]]]), None),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -171,7 +174,7 @@ def test_latex():
     [
         ("molien graphs", "No closed form"),
         ("molien group", "Give the generators"),
-        ("table group --permutation '(0 1)'", "not cycles"),
+        ("table group --permutation '(0 1)'", "count from 1"),
         ("table group --permutation 1,0 --size 2", "size is not defined"),
         ("table group --permutation 1,0 --equivariant nodes", "No such option"),
         ("table point-clouds --connected", "connected is not defined"),

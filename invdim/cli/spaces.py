@@ -37,11 +37,14 @@ def _group(permutation: tuple[str, ...], matrix: tuple[str, ...]) -> Space:
         )
     if matrix:
         return GroupAction([[row.split(",") for row in text.split(";")] for text in matrix])
+    if any("(" in text for text in permutation):
+        return GroupAction(permutation if len(permutation) > 1 else permutation[0])
     try:
         images = [[int(x) for x in text.replace(",", " ").split()] for text in permutation]
     except ValueError:
         raise click.UsageError(
-            "--permutation takes the images of 0, 1, 2, ..., such as 1,2,0, and not cycles."
+            '--permutation takes cycles, such as "(1,2,3)", or the images of 0, 1, 2, ..., such as '
+            "1,2,0."
         ) from None
     return GroupAction(images)
 
@@ -77,9 +80,9 @@ SPACES = {
         [
             click.Option(
                 ["--permutation"],
-                metavar="IMAGES",
+                metavar="CYCLES",
                 multiple=True,
-                help="A generator, such as 1,2,0; may be repeated.",
+                help='A generator, such as "(1,2,3)" or the images 1,2,0; may be repeated.',
             ),
             click.Option(
                 ["--matrix"],

@@ -19,6 +19,12 @@ Permutations = NDArray[np.int16]
 
 MAX_POINTS = 5000
 MAX_ORDER = 10**20
+MOST_POINTS = 2**15 - 1
+"""What the type of a permutation holds; `force` does not lift it."""
+
+
+class TooLarge(LimitError):
+    """A group is past a limit on cost. Whoever catches this decides about `force`."""
 
 
 class Level:
@@ -101,28 +107,28 @@ class Chain:
     def _grow(self, element: Permutations, depth: int) -> bool:
         for level in self.levels[: depth + 1]:
             level.add(element.copy())
-        if self.order > MAX_ORDER:
-            raise LimitError(
-                f"The group has more than {MAX_ORDER:.0e} elements, which is the limit. For all "
-                "relabellings of nodes, use Sets, Graphs or Hypergraphs with a size."
-            )
         return True
 
 
-def chain_of(generators: Sequence[Sequence[int]]) -> Chain:
+def chain_of(generators: Sequence[Sequence[int]], limited: bool = True) -> Chain:
     """The chain of the group that these permutations generate."""
-    if len(generators[0]) > MAX_POINTS:
-        raise LimitError(
-            f"The group moves {len(generators[0])} coordinates together; the limit is {MAX_POINTS}. "
-            "For all relabellings of nodes, use Sets, Graphs or Hypergraphs with a size."
-        )
+    n, most = len(generators[0]), MAX_POINTS if limited else MOST_POINTS
+    if n > most:
+        raise TooLarge(f"The group moves {n} coordinates together; the limit is {most}.")
     given = np.array(generators, dtype=np.int16)
     chain = Chain(given.shape[1])
+
+    def absorb(elements: Permutations) -> bool:
+        grew = chain.absorb(elements)
+        if limited and chain.order > MAX_ORDER:
+            raise TooLarge(f"The group has more than {MAX_ORDER:.0e} elements, which is the limit.")
+        return grew
+
     for element in islice(random_elements(given), 100):
-        chain.absorb(element[None])
+        absorb(element[None])
     # Schreier's lemma: the chain is complete once it holds every carrier times every generator.
-    while chain.absorb(given) or any(
-        chain.absorb(g[level.carriers]) for level in chain.levels for g in level.generators
+    while absorb(given) or any(
+        absorb(g[level.carriers]) for level in chain.levels for g in level.generators
     ):
         pass
     return chain

@@ -104,8 +104,12 @@ class CosetWalk:
 def orbit_labels(generators: NDArray[np.integer]) -> NDArray[np.intp]:
     """For each point, a number that it shares with exactly the points of its orbit."""
     n = generators.shape[1]
-    ends = (np.tile(np.arange(n), len(generators)), generators.ravel())
-    return connected_components(coo_array((np.ones(generators.size), ends), (n, n)))[1]
+    return components(n, np.tile(np.arange(n), len(generators)), generators.ravel())
+
+
+def components(n: int, tails: NDArray[np.integer], heads: NDArray[np.integer]) -> NDArray[np.intp]:
+    """Number the connected components of a graph on n nodes, and give each node's number."""
+    return connected_components(coo_array((np.ones(len(tails)), (tails, heads)), (n, n)))[1]
 
 
 def cycle_lengths(elements: NDArray[np.integer]) -> NDArray[np.intp]:

@@ -12,20 +12,19 @@ import numpy as np
 from flint import fmpq, fmpq_mat, fmpq_poly, fmpz_poly
 
 from invdim.counting.arithmetic import divisors, moebius
-from invdim.counting.chains import MAX_POINTS, Permutations
+from invdim.counting.chains import MAX_POINTS, MOST_POINTS, Permutations, TooLarge
 from invdim.counting.series import Denominator
-from invdim.errors import LimitError
-from invdim.spaces.generators import Matrix
+from invdim.spaces.entries import Matrix
 from invdim.spaces.matrices import rational_form
 
 
 class MatrixGroup:
     """The group on the orbits of the basis vectors, which come first."""
 
-    def __init__(self, generators: tuple[Matrix, ...]) -> None:
+    def __init__(self, generators: tuple[Matrix, ...], limited: bool) -> None:
         self._modulus, matrices = rational_form(generators)
         self._dim, self.field_degree = len(generators[0]), self._modulus.degree()
-        vectors, self.permutations = _orbits(matrices, self.field_degree)
+        vectors, self.permutations = _orbits(matrices, self.field_degree, limited)
         self._scale = lcm(*{int(x.q) for vector in vectors for x in vector})
         scaled = [[int(x * self._scale) for x in vector] for vector in vectors]
         fits = self._dim * max(max(map(abs, vector)) for vector in scaled) < 2**62
@@ -45,6 +44,11 @@ class MatrixGroup:
             images = elements[rows, images]
             found.append(self._vectors[images, basis].sum(axis=1))
         return list(map(tuple, np.hstack(found).tolist()))
+
+    def fraction_seconds(self) -> float:
+        """The estimated time of one call of `fraction`."""
+        rows = self._dim * self.field_degree
+        return 1e-4 + 1e-6 * rows * (rows + 2 * self.field_degree + 10 * self._dim)
 
     def fraction(self, traces: tuple[int, ...]) -> tuple[fmpz_poly, Denominator]:
         """The trace of 1 / det(1 - t g), from the field to the rationals."""
@@ -82,8 +86,10 @@ class MatrixGroup:
         return sum((a * b for a, b in pairs), fmpq())
 
 
-def _orbits(matrices: list[fmpq_mat], stride: int) -> tuple[list[list[Any]], list[list[int]]]:
-    n = matrices[0].nrows()
+def _orbits(
+    matrices: list[fmpq_mat], stride: int, limited: bool
+) -> tuple[list[list[Any]], list[list[int]]]:
+    n, most = matrices[0].nrows(), MAX_POINTS if limited else MOST_POINTS
     vectors = [[fmpq(int(i == j)) for j in range(n)] for i in range(0, n, stride)]
     numbers = {str(vector): i for i, vector in enumerate(vectors)}
     permutations: list[list[int]] = [[] for _ in matrices]
@@ -95,9 +101,9 @@ def _orbits(matrices: list[fmpq_mat], stride: int) -> tuple[list[list[Any]], lis
                 images.append(numbers.setdefault(str(image), len(vectors)))
                 if images[-1] == len(vectors):
                     vectors.append(image)
-            if len(vectors) > MAX_POINTS:
-                raise LimitError(
+            if len(vectors) > most:
+                raise TooLarge(
                     f"The group is infinite or too large: it takes the basis vectors to more than "
-                    f"{MAX_POINTS} vectors, which is the limit. Try a basis with shorter orbits."
+                    f"{most} vectors, which is the limit. Try a basis with shorter orbits."
                 )
     return vectors, permutations

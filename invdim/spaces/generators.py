@@ -1,25 +1,45 @@
 """Reads the generators of a group into nested tuples."""
 
 from collections.abc import Iterable, Mapping, Set
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from invdim.errors import InvalidTypeError, InvalidValueError
+from invdim.spaces.cycles import as_text, read_cycles
 from invdim.validation import check_integers, shown
 
+if TYPE_CHECKING:
+    from invdim.spaces.entries import Matrix
+
 Permutation = tuple[int, ...]
-Matrix = tuple[tuple[int | str, ...], ...]
-"""An entry that is no integer is kept as text, so that a space's repr evaluates back."""
 
-_EXAMPLE = "such as [[1, 0, 2], [1, 2, 0]] or [[[0, -1], [1, 0]]]"
+_EXAMPLE = 'such as ["(1,2)", "(1,2,3)"], [[1, 0, 2], [1, 2, 0]] or [[[0, -1], [1, 0]]]'
 
 
-def check_generators(given: Any) -> tuple[Permutation, ...] | tuple[Matrix, ...]:
-    """Accept permutations of one length, or exact matrices of one size and of finite order."""
+def check_generators(given: Any) -> "tuple[Permutation, ...] | tuple[Matrix, ...]":
+    """Accept cycles, permutations of one length, or exact matrices of one size and finite order."""
+    if isinstance(given, str) and "(" in given:
+        return read_cycles(given)
     if hasattr(given, "orbits") and hasattr(given, "generators"):
         given = given.generators
     generators = _as_list(given)
     if generators is None:
         raise InvalidTypeError(f"generators must be a list {_EXAMPLE}, but is {shown(given)}.")
+    if any(isinstance(generator, str) and "(" in generator for generator in generators):
+        if not all(isinstance(generator, str) for generator in generators):
+            raise InvalidValueError("The generators mix cycles as text with lists. Give one kind.")
+        return read_cycles(generators)
+    try:
+        return _check_lists(generators)
+    except InvalidValueError as error:
+        if texts := as_text(generators):
+            raise InvalidValueError(
+                f"Cycles must be text, counted from 1: if these are cycles, write {shown(texts)}. "
+                f"They were read as images or as matrices, with this result. {error}"
+            ) from None
+        raise
+
+
+def _check_lists(generators: list[Any]) -> "tuple[Permutation, ...] | tuple[Matrix, ...]":
     if generators and all(hasattr(generator, "array_form") for generator in generators):
         # sympy leaves trailing fixed points out.
         length = max(generator.size for generator in generators)
@@ -69,7 +89,7 @@ def _check_permutation(item: list[Any]) -> Permutation:
     return tuple(images)
 
 
-def _check_matrices(lists: list[list[Any]]) -> tuple[Matrix, ...]:
+def _check_matrices(lists: list[list[Any]]) -> "tuple[Matrix, ...]":
     from invdim.spaces.entries import check_entry  # sympy is slow to import
     from invdim.spaces.matrices import check_finite
 

@@ -18,15 +18,17 @@ class GroupAction(Space):
     generators
         One of:
 
+        - permutations as text in cycle notation, counted from 1, such as ``"(1,2,3)(4,5)"``; or
+          one text with all of them, as GAP, Magma and Sage print it;
         - permutations, each a list of the images of 0, 1, ..., n - 1;
         - a sympy ``PermutationGroup``, or a list of its ``Permutation`` objects;
         - exact square matrices. An entry is an integer, a ``Fraction``, an algebraic sympy number,
-          or text such as ``"sqrt(3)/2"`` or ``"exp(2*pi*I/5)"``.
+          or text such as ``"sqrt(3)/2"``, ``"E(5)^2"`` or ``"exp(2*pi*I/5)"``.
 
     Examples
     --------
     >>> from invdim import GroupAction, dimensions
-    >>> dimensions(GroupAction([[1, 2, 3, 0]]), 6)  # necklaces with 4 beads
+    >>> dimensions(GroupAction(["(1,2,3,4)"]), 6)  # necklaces with 4 beads
     [1, 1, 3, 5, 10, 14, 22]
     >>> dimensions(GroupAction([[["-1/2", "-sqrt(3)/2"], ["sqrt(3)/2", "-1/2"]]]), 6)
     [1, 0, 1, 2, 1, 2, 3]

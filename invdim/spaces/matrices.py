@@ -3,16 +3,17 @@
 import random
 from functools import lru_cache
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple, NoReturn
 
-import sympy
-from flint import fmpq, fmpq_mat, fmpq_poly
+from flint import fmpq_mat, fmpq_poly
 
-from invdim.errors import InvalidValueError
-from invdim.spaces.entries import read_entry
-from invdim.spaces.generators import Matrix
+from invdim.errors import InvalidValueError, LimitError
+from invdim.spaces.entries import Matrix, read_entries
 
+MAX_ROWS = 512
+"""Of the rational form of a matrix that is not rational itself."""
 _PRODUCTS_TRIED = 20
+_SQUARINGS = 4
 
 
 class RationalForm(NamedTuple):
@@ -26,8 +27,13 @@ class RationalForm(NamedTuple):
 def rational_form(generators: tuple[Matrix, ...]) -> RationalForm:
     """The generators over the rationals."""
     entries = list(dict.fromkeys(x for matrix in generators for row in matrix for x in row))
-    modulus, elements = _in_one_field([read_entry(entry) for entry in entries])
+    modulus, elements = read_entries(entries)
     e = modulus.degree()
+    if e > 1 and e * len(generators[0]) > MAX_ROWS:
+        raise LimitError(
+            f"The matrices have {len(generators[0])} rows over a field of degree {e}; the limit "
+            f"on the product is {MAX_ROWS}. Choose a basis with simpler entries."
+        )
     columns = {
         entry: [element.left_shift(j) % modulus for j in range(e)]
         for entry, element in zip(entries, elements, strict=True)
@@ -39,23 +45,11 @@ def rational_form(generators: tuple[Matrix, ...]) -> RationalForm:
     return RationalForm(modulus, matrices)
 
 
-def _in_one_field(numbers: list[sympy.Expr]) -> tuple[fmpq_poly, list[fmpq_poly]]:
-    def polynomial(descending: list[Any]) -> fmpq_poly:
-        return fmpq_poly([fmpq(int(c.numerator), int(c.denominator)) for c in reversed(descending)])
-
-    field, elements = sympy.construct_domain(numbers, extension=True, field=True)
-    if field.is_QQ:
-        return polynomial([1, 0]), [polynomial([x]) for x in elements]
-    if field.is_GaussianField:
-        return polynomial([1, 0, 1]), [polynomial([z.y, z.x]) for z in elements]
-    return polynomial(field.mod.to_list()), [polynomial(x.to_list()) for x in elements]
-
-
 def check_finite(generators: tuple[Matrix, ...]) -> None:
     """Refuse singular matrices, and a group in which a short search finds an infinite order."""
     matrices = rational_form(generators).matrices
     for number, matrix in enumerate(matrices, start=1):
-        if not matrix.det():
+        if matrix.rank() < matrix.nrows():
             raise InvalidValueError(
                 f"Generator {number} is singular, so it belongs to no group. Check its entries."
             )
@@ -68,9 +62,19 @@ def check_finite(generators: tuple[Matrix, ...]) -> None:
 
 def _check_order(matrix: fmpq_mat, name: str) -> None:
     """The order is finite exactly if the minimal polynomial is a product of distinct cyclotomics."""
+    power = matrix
+    for _ in range(_SQUARINGS):  # a sum of roots of unity is small, which is quicker to see
+        trace = sum(power[i, i] for i in range(power.nrows()))
+        if trace.q != 1 or abs(trace) > power.nrows():
+            _refuse_infinite(name)
+        power = power * power
     _, factors = matrix.minpoly().numer().factor()
     if not all(count == 1 and factor.is_cyclotomic() for factor, count in factors):
-        raise InvalidValueError(
-            f"The group is infinite: no power of {name} is the identity. GroupAction takes finite "
-            "groups; for all rotations, see PointClouds."
-        )
+        _refuse_infinite(name)
+
+
+def _refuse_infinite(name: str) -> NoReturn:
+    raise InvalidValueError(
+        f"The group is infinite: no power of {name} is the identity. GroupAction takes finite "
+        "groups; for all rotations, see PointClouds."
+    )

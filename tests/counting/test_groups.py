@@ -17,7 +17,14 @@ from invdim import (
     ambient_dimension,
     dimensions,
 )
-from invdim.counting import chains, cosets
+from invdim.counting import chains, cosets, groups, monomials
+from invdim.limits import forcing
+
+
+@pytest.fixture
+def by_the_group(monkeypatch):
+    """Keep the orbits of the monomials from being chosen."""
+    monkeypatch.setattr(monomials, "cost", lambda *_: (1e9, 1e12))
 
 
 def on_pairs(size):
@@ -59,11 +66,13 @@ def count_orbits(generators, degree):
 
 
 @pytest.mark.parametrize("seed", range(40))
+@pytest.mark.usefixtures("by_the_group")
 def test_permutations_and_their_matrices_equal_the_orbits_of_monomials(seed, monkeypatch):
     monkeypatch.setattr(cosets, "_LEAF_ENTRIES", 1)
     generators = random_generators(seed)
     expected = [count_orbits(generators, k) for k in range(7)]
     assert dimensions(GroupAction(generators), 6) == expected
+    assert monomials.count_orbits(np.array(generators), 6) == expected
     matrices = [np.eye(len(g), dtype=int)[g] for g in generators]
     assert dimensions(GroupAction(matrices), 6) == expected
 
@@ -112,6 +121,7 @@ def test_the_classes_of_the_mathieu_group():
 
 
 @pytest.mark.parametrize("n", [1, 4, 8, 9, 1001])
+@pytest.mark.usefixtures("by_the_group")
 def test_symmetric_and_alternating_groups(n):
     symmetric = dimensions(Sets(1), 50, size=n)
     assert dimensions(GroupAction(SymmetricGroup(n)), 50) == symmetric
@@ -213,7 +223,32 @@ def test_bad_generators_are_refused(generators, message):
 )
 def test_large_groups_are_refused(generators, message):
     with pytest.raises(LimitError, match=message):
-        dimensions(GroupAction(generators), 3)
+        dimensions(GroupAction(generators), 5)
+    with pytest.raises(LimitError, match=message):
+        groups.factors(GroupAction(generators))
+
+
+def test_low_degrees_of_huge_groups():
+    pairs = {pair: i for i, pair in enumerate(itertools.combinations(range(30), 2))}
+    moves = [[1, 0, *range(2, 30)], [*range(1, 30), 0]]
+    on_edges = [[pairs[min(g[i], g[j]), max(g[i], g[j])] for i, j in pairs] for g in moves]
+    with np.errstate(all="raise"):
+        assert dimensions(GroupAction(on_edges), 2) == [1, 1, 3]
+        assert dimensions(GroupAction(on_pairs(23)), 2) == dimensions(Graphs(), 2)
+        assert dimensions(GroupAction([[*range(1, 6000), 0]]), 1) == [1, 1]
+
+
+@pytest.mark.parametrize("limit", ["MAX_ORDER", "MAX_POINTS"])
+@pytest.mark.usefixtures("by_the_group")
+def test_force_lifts_the_limits_on_a_group(limit, monkeypatch):
+    monkeypatch.setattr(chains, limit, 3)
+    groups._blocks.cache_clear()
+    space = GroupAction(["(1,2,3,4)"])
+    with forcing(True):
+        assert groups.plan(space, 6).compute(None) == {None: [1, 1, 3, 5, 10, 14, 22]}
+        assert groups.factors(space)[1].divisor == 4
+    with pytest.raises(LimitError, match="force=True"):
+        groups.plan(space, 6)
 
 
 def test_an_infinite_group_that_passes_the_first_search_is_still_refused(monkeypatch):
