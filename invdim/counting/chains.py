@@ -81,6 +81,8 @@ class Chain:
 
     def starting_at(self, point: int) -> "Chain":
         """The same group, with this point on the first level."""
+        if self.levels and self.levels[0].point == point:
+            return self
         n_points, rng = len(self.identity), random.Random(point)
         chain = Chain(n_points, [Level(point, n_points)])
         while chain.order < self.order:

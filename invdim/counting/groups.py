@@ -77,6 +77,9 @@ def plan(space: GroupAction, max_degree: int) -> Plan:
     length = max_degree + 1
     bits = choose_bits(len(space.generators[0]), max_degree)
     each = product_seconds(bounded(length), bits) + 1e-7 * bounded(length)
+    memory = 50 * series_bytes(bounded(length), bits)
+    # Planning may take seconds, so first see whether the series alone is too long.
+    refuse_if_costly(f"Counting to degree {shown(max_degree)}", each, memory, "Lower the degree.")
     routes = [_cheapest_route(block, max_degree, each) for block in _blocks(space)]
 
     def compute(_: Runner) -> Counts:
@@ -86,7 +89,7 @@ def plan(space: GroupAction, max_degree: int) -> Plan:
         return {None: coefficients(series, length)}
 
     seconds = sum(route.seconds + each for route in routes)
-    memory = max(route.memory for route in routes) + 50 * series_bytes(bounded(length), bits)
+    memory += max(route.memory for route in routes)
     return Plan("sum over a group", seconds, memory, compute)
 
 

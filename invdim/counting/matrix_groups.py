@@ -93,11 +93,11 @@ def _orbits(
     vectors = [[fmpq(int(i == j)) for j in range(n)] for i in range(0, n, stride)]
     numbers = {str(vector): i for i, vector in enumerate(vectors)}
     permutations: list[list[int]] = [[] for _ in matrices]
-    transposes = [matrix.transpose() for matrix in matrices]
+    transposes = [matrix.transpose().numer_denom() for matrix in matrices]
     while fresh := vectors[len(permutations[0]) :]:
-        rows = fmpq_mat(fresh)
-        for transpose, images in zip(transposes, permutations, strict=True):
-            for image in (rows * transpose).tolist():
+        rows, scale = fmpq_mat(fresh).numer_denom()
+        for (transpose, divisor), images in zip(transposes, permutations, strict=True):
+            for image in (fmpq_mat(rows * transpose) / (scale * divisor)).tolist():
                 images.append(numbers.setdefault(str(image), len(vectors)))
                 if images[-1] == len(vectors):
                     vectors.append(image)

@@ -139,7 +139,7 @@ def test_roots_of_unity():
         "1/(1 + E(7) + 2*E(7)^3)",
         "cbrt(2) + E(3)",
         "sin(pi/60)",
-        "tan(pi/24)",
+        "tan(pi/7)",
         "Sqrt(-7)",
         sympy.cot(sympy.pi / 7),
         1 / (1 + sympy.exp(2 * sympy.pi * sympy.I / 5)),
