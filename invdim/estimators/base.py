@@ -96,13 +96,13 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     @contextmanager
     def _fitting(self) -> Iterator[None]:
         """Note the parameters of a fit. One that fails leaves the earlier fit as it was."""
-        before = vars(self).copy()
-        vars(self).pop("_fitted_with", None)
+        before = self.__dict__.copy()
+        self.__dict__.pop("_fitted_with", None)
         try:
             yield
         except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__.clear()
+            self.__dict__.update(before)
             raise
         self._note_parameters()
 
