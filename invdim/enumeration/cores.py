@@ -43,6 +43,14 @@ def seconds_for(n_nodes: int, n_edges: int) -> float:
     return 5e-7 * count * n_edges**2
 
 
+def seconds_for_group(n_nodes: int, edges: Core) -> float:
+    """The cost of using every automorphism of a dense core, likewise."""
+    if not _is_dense(n_nodes, len(edges)):
+        return 0
+    order = canonical(n_nodes, [(i, j, 0, 1) for i, j in edges], False).n_automorphisms
+    return 1e-6 * len(edges) * min(order, 10**200)
+
+
 def automorphisms(n_nodes: int, edges: Core) -> Iterator[tuple[int, ...]]:
     """All automorphisms but the identity."""
     generators, identity = nauty.generators(n_nodes, edges), tuple(range(n_nodes))

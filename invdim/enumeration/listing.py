@@ -12,7 +12,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from invdim.enumeration.canonical import NODE, Factor
-from invdim.enumeration.cores import Core, automorphisms, cores, seconds_for
+from invdim.enumeration.cores import Core, automorphisms, cores, seconds_for, seconds_for_group
 from invdim.enumeration.multisets import Multisets
 from invdim.enumeration.tables import Tables
 
@@ -171,6 +171,7 @@ class Listing:
         self._tables.expect(seconds_for(n, m))
         first = next(chunks(0), [])
         for core in cores(n, m) if first else ():
+            self._tables.expect(seconds_for_group(n, core) if len(first) > 1 else 0)
             group = automorphisms(n, core) if len(first) > 1 else []
             actions = self._tables.listed(self._action(core, element) for element in group)
             for rows in chain([first], chunks(_CHUNK) if len(first) == _CHUNK else ()):

@@ -95,6 +95,7 @@ def test_the_first_of_very_many(space, degree, first):
         (Sets(1), 10**400),
         (Sets(10**30), 1),
         (SIMPLE, 1000),
+        (SIMPLE, 92),
         (Graphs(0, 30, False, False, True), 100),
     ],
 )
