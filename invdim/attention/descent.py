@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
 from scipy.sparse.linalg import LinearOperator, cg
 
+from invdim.attention.products import cross, times
 from invdim.attention.sequences import Array, Sequences
 from invdim.attention.spline import Knots, smoothing
 
@@ -62,9 +62,9 @@ def _standardised(data: Sequences, matrix: Array) -> tuple[Array, float, float]:
 
 
 def _solved(data: Sequences, design: Array, penalty: Array) -> tuple[Array, float]:
-    coefficients = np.linalg.solve(design.T @ design + penalty, design.T @ data.y)
-    residuals = data.y - design @ coefficients
-    return coefficients, float(residuals @ residuals + coefficients @ penalty @ coefficients)
+    coefficients = np.linalg.solve(cross(design, design) + penalty, cross(design, data.y))
+    residuals = data.y - times(design, coefficients)
+    return coefficients, float(cross(residuals, residuals) + coefficients @ penalty @ coefficients)
 
 
 def linked(
@@ -130,19 +130,20 @@ def _linearised(
     """
     slopes = model.knots.evaluate(model.coefficients, scores)[1] / model.spread
     left, right, dim = data.tokens, data.attended(slopes), len(model.matrix)
-    residuals = data.y - design @ model.coefficients
+    residuals = data.y - times(design, model.coefficients)
     effects = np.c_[data.mean(slopes), data.mean(slopes * scores)]
-    by_pair = left.T * (data.partners / len(scores))
-    moves = np.array([by_pair @ data.attended(w) for w in (np.ones_like(scores), scores)])
+    by_pair = left * (data.partners / len(scores))[:, None]
+    moves = np.array([cross(by_pair, data.attended(w)) for w in (np.ones_like(scores), scores)])
+    pull = cross(left * residuals[:, None], right)
     rows = columns = np.eye(dim)
     free = np.eye(dim, dtype=bool)
     if model.rank is not None:
-        rows, columns = _frames(model, left.T * residuals @ right)
+        rows, columns = _frames(model, pull)
         free = np.minimum.outer(*2 * [np.arange(dim)]) < model.rank
-        left, right, moves = left @ rows, right @ columns, rows.T @ moves @ columns
+        left, right, moves = times(left, rows), times(right, columns), rows.T @ moves @ columns
     (a, b), moves = np.nonzero(free), moves[:, free]
-    gradient = (left.T * residuals @ right)[free] - residuals @ effects @ moves
-    inverse = np.linalg.inv(design.T @ design + model.penalty)
+    gradient = (rows.T @ pull @ columns)[free] - cross(effects, residuals) @ moves
+    inverse = np.linalg.inv(cross(design, design) + model.penalty)
 
     def spread_out(vector: Array) -> Array:
         matrix = np.zeros((dim, dim))
@@ -153,24 +154,23 @@ def _linearised(
         hessian, overlap = np.zeros((len(a), len(a))), np.zeros((len(a), design.shape[1]))
         for first in range(0, len(data), _ROWS_AT_ONCE):
             part = slice(first, first + _ROWS_AT_ONCE)
-            jacobian = left[part].T.copy()[a] * right[part].T.copy()[b]
-            jacobian -= moves.T @ effects[part].T
-            hessian += jacobian @ jacobian.T
-            overlap += jacobian @ design[part]
+            jacobian = left[part].take(a, axis=1) * right[part].take(b, axis=1)
+            jacobian -= times(effects[part], moves)
+            hessian += cross(jacobian, jacobian)
+            overlap += cross(jacobian, design[part])
         scale = hessian.trace() / len(a) + _FLAT
         hessian -= overlap @ inverse @ overlap.T
 
         def solve(damping: float) -> Array:
             return np.linalg.solve(hessian + damping * scale * np.eye(len(a)), gradient)
     else:
-        scale = ((left**2).T @ right**2)[free].mean() + _FLAT
+        scale = cross(left**2, right**2)[free].mean() + _FLAT
 
         def product(vector: Array) -> Array:
-            change = np.einsum("ij,ij->i", left @ spread_out(vector), right) - effects @ (
-                moves @ vector
-            )
-            change -= design @ (inverse @ (change @ design))
-            return (left.T * change @ right)[free] - change @ effects @ moves
+            change = np.einsum("ij,ij->i", times(left, spread_out(vector)), right)
+            change -= times(effects, moves @ vector)
+            change -= times(design, inverse @ cross(design, change))
+            return cross(left * change[:, None], right)[free] - cross(effects, change) @ moves
 
         def solve(damping: float) -> Array:
             damped = LinearOperator(
@@ -183,9 +183,9 @@ def _linearised(
 
 def _frames(model: Model, pull: Array) -> tuple[Array, Array]:
     """The matrix's singular vectors. Where it has none yet, those in which the loss falls fastest."""
-    left, values, right = linalg.svd(model.matrix)
+    left, values, right = np.linalg.svd(model.matrix)
     used, right = int((values > 1e-12).sum()), right.T
     if used < (model.rank or 0):
-        new_left, _, new_right = linalg.svd(left[:, used:].T @ pull @ right[:, used:])
+        new_left, _, new_right = np.linalg.svd(left[:, used:].T @ pull @ right[:, used:])
         left[:, used:], right[:, used:] = left[:, used:] @ new_left, right[:, used:] @ new_right.T
     return left, right

@@ -3,6 +3,7 @@
 import numpy as np
 
 from invdim.attention.descent import Model, n_parameters, projected
+from invdim.attention.products import cross, times
 from invdim.attention.search import improved, linear_start, searched_rows
 from invdim.attention.sequences import Array, Sequences
 
@@ -65,8 +66,8 @@ def _regressed(columns: Array, y: Array, new_columns: Array) -> Array:
     centre, spread = columns.mean(axis=0), columns.std(axis=0)
     spread[spread <= 1e-13 * abs(centre)] = np.inf
     columns = (columns - centre) / spread
-    weights = np.linalg.solve(columns.T @ columns + np.eye(len(centre)), y @ columns)
-    return (new_columns - centre) / spread @ weights
+    weights = np.linalg.solve(cross(columns, columns) + np.eye(len(centre)), cross(columns, y))
+    return times((new_columns - centre) / spread, weights)
 
 
 def _order(data: Sequences, model: Model) -> Array:

@@ -5,6 +5,7 @@ from math import log
 import numpy as np
 
 from invdim.attention.descent import Model, descend, linked, n_parameters, projected
+from invdim.attention.products import cross
 from invdim.attention.sequences import Array, Sequences
 
 _ROUNDS, _RANDOM_STARTS, _AGREEMENT, _FIRST_RANK = 3, 5, 0.95, 3
@@ -64,7 +65,7 @@ def refined(data: Sequences, model: Model, choose_rank: bool) -> Model:
 def linear_start(data: Sequences) -> Array:
     """Close to the linear regression on X_i and the mean of the others. It is 0 for an even link."""
     others = data.attended(np.ones(data.starts[-1]))
-    return data.tokens.T * (data.y - data.y.mean()) @ others
+    return cross(data.tokens * (data.y - data.y.mean())[:, None], others)
 
 
 def improved(

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from invdim.arrays import Array as Array
+from invdim.attention.products import times
 
 
 def by_length(sequences: Sequence[Array]) -> list[Array]:
@@ -69,7 +70,7 @@ class Sequences:
         """X_i A X_j for each pair."""
         found = []
         for group, others in self._others():
-            left = (group.reshape(-1, len(matrix)) @ matrix).reshape(group.shape)
+            left = times(group.reshape(-1, len(matrix)), matrix).reshape(group.shape)
             found.append(
                 (left @ group.mT).reshape(-1, group.shape[1] ** 2).take(others, axis=1).ravel()
             )

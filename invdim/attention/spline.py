@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
+from invdim.attention.products import cross, times
 from invdim.attention.sequences import Array, Sequences
 
 _BASIS = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
@@ -55,7 +56,7 @@ class Knots(NamedTuple):
         columns = interval[:, None] + np.arange(4, dtype=np.int32)
         shape = len(data), self.intervals + 3
         found = sparse.csr_array(
-            ((powers.T @ _BASIS).ravel(), columns.ravel(), 4 * data.starts), shape
+            (times(powers.T, _BASIS).ravel(), columns.ravel(), 4 * data.starts), shape
         ).toarray()
         found /= data.partners[:, None]
         return found
@@ -63,15 +64,16 @@ class Knots(NamedTuple):
 
 def smoothing(design: Array, y: Array) -> tuple[Array, float]:
     """The penalty matrix with the least generalised cross-validation score, and that score."""
-    gram, n = design.T @ design, len(y)
+    gram, n = cross(design, design), len(y)
     differences = np.diff(np.eye(len(gram)), 2, axis=0)
     rough = (differences.T @ differences + 1e-11 * np.eye(len(gram))) * gram.trace() / len(gram)
-    shares, vectors = linalg.eigh(gram, gram + rough)
+    root = np.linalg.inv(np.linalg.cholesky(gram + rough))
+    shares, vectors = np.linalg.eigh(root @ gram @ root.T)
     shares, weights = shares.clip(0, 1), np.logspace(-9, 6, 46)
     inverse = 1 / (shares + weights[:, None] * (1 - shares))
-    explained = (2 * inverse - inverse**2 * shares) @ (vectors.T @ (design.T @ y)) ** 2
+    explained = (2 * inverse - inverse**2 * shares) @ (root @ cross(design, y) @ vectors) ** 2
     room = np.maximum(n - _INFLATION * (inverse @ shares), 1e-6)
-    scores = n * np.maximum(y @ y - explained, 1e-13 * n) / room**2
+    scores = n * np.maximum(cross(y, y) - explained, 1e-13 * n) / room**2
     return weights[scores.argmin()] * rough + 1e-13 * gram.trace() * np.eye(len(gram)), float(
         scores.min()
     )

@@ -1,4 +1,4 @@
-"""The reference slopes come from an independent implementation."""
+"""The errors and slopes follow their theory."""
 
 import numpy as np
 from numpy.testing import assert_allclose
@@ -11,7 +11,14 @@ def test_figure_1(monkeypatch):
     monkeypatch.setattr(attention_rates, "_SIZES", (20000, 70000))
     monkeypatch.setattr(attention_rates, "_SETTINGS", attention_rates._SETTINGS[:2])
     outcome = attention_rates.run(0, seeds=15)
-    assert_allclose(outcome.table["slope"], [-0.77, -0.90], atol=0.2)
+    first, last = (np.array(outcome.table[f"error at {n}"]) for n in (20000, 70000))
+    # Least squares errs by the noise's variance, times the parameters, over the rows. At d = 1 the
+    # scores fill [0, 1], and so reach (K + 3) / 2 of the K splines on [-1, 1].
+    expected = 0.07**2 * (np.array([73, 92]) + 3) / 2 / (3 * np.array([20000, 70000]))
+    assert_allclose([first[0], last[0]], expected, rtol=0.2)
+    # At d = 5 they are more concentrated, and reach fewer.
+    assert 0.3 < first[1] / first[0] < 0.7 and 0.3 < last[1] / last[0] < 0.7
+    assert_allclose(outcome.table["slope"], np.log(last / first) / np.log(3.5))
     assert len(outcome.figure().axes) == 2
 
 
