@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from invdim.counting import poles, sets
 from invdim.counting.ambient import count_monomials
 from invdim.counting.series import Denominator, coefficients
-from invdim.errors import InvalidValueError, LimitError
+from invdim.errors import InvalidValueError
+from invdim.limits import forcing, refuse_if_costly, refuse_unless_forced
 from invdim.lookup import Query
 from invdim.spaces import Space
 
@@ -82,13 +83,17 @@ def closed_form(space: Any, size: Any, cache: Any, force: Any, executor: Any) ->
     query = Query(space, 0, cache=cache, force=force, executor=executor)
     size = query.space._check_size(size)
     query.ways_out = (
-        f"Choose a smaller {'space' if size is None else 'size'}, get the first terms from "
+        f"Choose a smaller {'space' if size is None else 'size'}, or get the first terms from "
         "dimensions (invdim table)"
     )
-    if size is None and query.space._has_sizes:
-        return _stable(query)
-    if not query.space._has_sizes:
-        query.counts([None])  # refuses a group that is too costly to walk
+    with forcing(query.force):
+        return _stable(query) if size is None and query.space._has_sizes else _rational(query, size)
+
+
+def _rational(query: Query, size: int | None) -> ClosedForm:
+    refuse_if_costly(
+        "Finding the poles of this series", poles.seconds(query.space), 0, f"{query.ways_out}."
+    )
     _, binary, _ = query.space._coordinates(size)
     for bound in poles.pole_bounds(query.space, size):
         degree = poles.degree_of(bound) + binary
@@ -121,8 +126,8 @@ def _stable(query: Query) -> ClosedForm:
 
 
 def _check_length(query: Query, n_terms: int) -> None:
-    if n_terms > MAX_TERMS and not query.force:
-        raise LimitError(
+    if n_terms > MAX_TERMS:
+        refuse_unless_forced(
             f"This closed form needs more than {MAX_TERMS} terms, which is the limit. "
-            f"{query.ways_out}, or pass force=True (--force)."
+            f"{query.ways_out}."
         )

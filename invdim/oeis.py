@@ -33,6 +33,11 @@ SEQUENCES: dict[tuple[Space, int | None, bool], str] = {
     (Hypergraphs(3, directed=False, loops=False, binary=True), None, False): "A058790",
 }
 
+_EMPTY_IS_CONNECTED = "differs at degree 0, where we count no connected pattern"
+DIFFERENCES = dict.fromkeys(["A137975", "A076864", "A002905"], _EMPTY_IS_CONNECTED) | {
+    "A058790": "starts at degree 1, without our 1 at degree 0"
+}
+
 
 @cache
 def _by_key() -> dict[tuple[str, int | None, bool], str]:
@@ -42,3 +47,9 @@ def _by_key() -> dict[tuple[str, int | None, bool], str]:
 def oeis_number(space: Space, size: int | None = None, connected: bool = False) -> str | None:
     """The sequence with these counts, if we know of one."""
     return _by_key().get((space._key(), size, connected))
+
+
+def oeis_label(space: Space, size: int | None = None, connected: bool = False) -> str | None:
+    """The sequence's number, and where it differs from our counts."""
+    number = oeis_number(space, size, connected)
+    return f"{number}, which {DIFFERENCES[number]}" if number in DIFFERENCES else number

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from invdim.errors import LimitError
 from invdim.lookup import Query
-from invdim.oeis import oeis_number
+from invdim.oeis import oeis_label
 from invdim.queries import ambient_dimension
 from invdim.report.table import Column, Table
 from invdim.spaces import Space
@@ -89,7 +89,7 @@ def table(
 def _title(query: Query, sizes: list[int | None]) -> str:
     what = "Connected patterns" if query.connected else query.space._counted_things
     title = f"{what} {'up to' if query.cumulative else 'of'} each degree for {query.space._words()}"
-    numbers = {size: oeis_number(query.space, size, query.connected) for size in sizes}
+    numbers = {size: oeis_label(query.space, size, query.connected) for size in sizes}
     if not any(numbers.values()):
         return title
     source = "partial sums of OEIS" if query.cumulative else "OEIS"

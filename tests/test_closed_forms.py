@@ -161,6 +161,7 @@ def test_the_command_prints_the_same_series(line, space, size):
 
 
 def test_latex():
+    assert r"{m + 2 \choose 2}" in run("molien sets --dim 3 --format latex").stdout
     assert run("molien graphs --size 2 --format latex").stdout == (
         "\\frac{1 + t^{2}}{(1 - t)^{2} (1 - t^{2})^{2}}\n"
     )

@@ -205,7 +205,11 @@ def test_every_space_has_its_own_place_in_the_cache(cache_folder, monkeypatch):
 @every_new_space
 def test_cutoffs_need_only_counts(space):
     counts, n = dimensions(space, 14), 10**5
-    risks = [np.exp(-(k**1.5)) + (sum(counts[1 : k + 1]) + np.log(20)) / n for k in range(1, 15)]
+    first = 0 if isinstance(space, Equivariant) else 1
+    risks = [
+        np.exp(-(k**1.5)) + (sum(counts[first : k + 1]) + np.log(20)) / n for k in range(1, 15)
+    ]
+    risks = np.where(counts[1:], risks, np.inf)
     source = ExponentialDecay(1, 1.5)
     cutoff = optimal_cutoff(space, source, n)
     assert (cutoff.degree, cutoff.exact) == (1 + np.argmin(risks), True)
@@ -219,8 +223,8 @@ def test_cutoffs_need_only_counts(space):
 
 
 def test_a_cutoff_past_the_exact_counts_is_not_guessed():
-    with pytest.raises(LimitError, match="past degree 2000"):
-        optimal_cutoff(GroupAction([[1, 0]]), AlgebraicDecay(1), 10**40)
+    with pytest.raises(LimitError, match="past degree 200,"):
+        optimal_cutoff(PointClouds(2), AlgebraicDecay(1), 10**400)
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from math import log
 
-import mpmath
-
 from invdim.asymptotics.growth import estimate, growth_law, set_dimension, stated_accuracy
 from invdim.errors import InvalidValueError
+from invdim.precision import exported, mp
 from invdim.queries import dimensions
 from invdim.report.table import Column, Table
 from invdim.spaces import Space
@@ -52,11 +51,13 @@ def comparison(
     rows = []
     for k, count in counts:
         law, close = float(growth_law(space, k)), estimate(space, k).value
-        with mpmath.workprec(53):
-            estimated = mpmath.exp(close)
+        with mp.workprec(53):
+            estimated = mp.exp(close)
             ratio = float(count / estimated)
         second = [listed.get(k)] if listed else []
-        rows.append((k, count, *second, law, log(count) / law if law else None, estimated, ratio))
+        rows.append(
+            (k, count, *second, law, log(count) / law if law else None, exported(estimated), ratio)
+        )
     columns = [
         Column("degree"),
         Column("count", "exact"),

@@ -10,6 +10,7 @@ import mpmath
 from invdim.asymptotics.mass import mass_formula
 from invdim.asymptotics.saddle import saddle_point
 from invdim.errors import InvalidValueError, LimitError
+from invdim.precision import GUARD_BITS, exported, mp, to_mpf
 from invdim.spaces import Space, check_space
 from invdim.spaces.base import check_has_features
 from invdim.validation import check_integer
@@ -72,11 +73,12 @@ def growth_law(space: Space, degree: int) -> mpmath.mpf:
     25.651
     """
     r, k = set_dimension(space), check_integer("degree", degree)
-    with mpmath.workprec(max(mpmath.mp.prec, 53) + 20):
+    with mp.workprec(GUARD_BITS):
         if r is None:
-            return k * mpmath.log(k or 1)
-        constant = (r + 1) * mpmath.power(r * mpmath.zeta(r + 1), mpmath.mpf(1) / (r + 1)) / r
-        return constant * mpmath.power(k, mpmath.mpf(r) / (r + 1))
+            return exported(to_mpf(k) * mp.log(to_mpf(k or 1)))
+        dim = to_mpf(r)
+        constant = (dim + 1) * mp.power(dim * mp.zeta(min(r + 1, 1000)), 1 / (dim + 1)) / dim
+        return exported(constant * mp.power(to_mpf(k), dim / (dim + 1)))
 
 
 def estimate_log_dimension(space: Space, degree: int) -> mpmath.mpf:
@@ -95,8 +97,7 @@ def estimate_log_dimension(space: Space, degree: int) -> mpmath.mpf:
     273.321
     """
     value = estimate(check_space(space), check_integer("degree", degree)).value
-    with mpmath.workprec(53):
-        return mpmath.mpf(value)
+    return exported(mp.convert(value))
 
 
 @lru_cache(maxsize=1 << 16)

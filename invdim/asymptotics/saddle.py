@@ -7,8 +7,9 @@ every s. At the best s, dividing by sqrt(2 pi G'') gives the estimate.
 from functools import cache
 from math import exp, expm1, factorial, log, pi
 
-import mpmath
 import numpy as np
+
+from invdim.precision import mp
 
 _SMALL = 0.02
 """Below this s the sum over j is long, and the expansion in zeta values is exact to rounding."""
@@ -21,7 +22,8 @@ def saddle_point(dim: int, degree: int, *, cumulative: bool = False) -> tuple[fl
     while s < 30 and -dim * log(-expm1(-s)) > log(degree) + 10:
         s *= 1.02
     for _ in range(100):
-        value, mean, variance = _by_zeta(dim, s) if s < _SMALL else _by_sum(dim, s)
+        with np.errstate(under="ignore"):
+            value, mean, variance = _by_zeta(dim, s) if s < _SMALL else _by_sum(dim, s)
         if cumulative:  # one more factor 1 / (1 - t)
             value, mean = value - log(-expm1(-s)), mean + 1 / expm1(s)
             variance += exp(s) / expm1(s) ** 2
@@ -60,13 +62,13 @@ def _by_zeta(dim: int, s: float) -> tuple[float, float, float]:
 @cache
 def _expansion(dim: int) -> tuple[dict[int, float], float]:
     """G's weights of the powers of s and of -log s: the residues of its Mellin transform."""
-    zeta = mpmath.zeta
+    zeta = mp.zeta
     powers = dict.fromkeys(range(-dim, 7), 0.0)
     log_weight = 0.0
-    with mpmath.workprec(80):
+    with mp.workprec(80):
         for i in range(dim):
             # The share of m^i in C(dim + m - 1, m), the number of monomials of degree m.
-            share = abs(mpmath.stirling1(dim, i + 1)) / factorial(dim - 1)
+            share = abs(mp.stirling1(dim, i + 1)) / factorial(dim - 1)
             powers[-i - 1] += float(share * factorial(i) * zeta(i + 2))
             powers[0] += float(share * zeta(-i, derivative=1))
             log_weight += float(share * zeta(-i))

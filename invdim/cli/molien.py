@@ -1,5 +1,6 @@
 """`invdim molien`."""
 
+import re
 from typing import Any
 
 import click
@@ -51,11 +52,13 @@ def _written(form: ClosedForm, latex: bool) -> str:
 
 
 def _product(real: int, binary: int, latex: bool) -> str:
-    import sympy
-
     _, first, exponent = product_exponent(real, binary)
     if latex:
-        return rf"\prod_{{m \ge {first}}} (1 - t^m)^{{{sympy.latex(-exponent)}}}"
+        from sympy import latex as to_latex
+
+        # sympy's own binomial needs amsmath.
+        power = re.sub(r"\\binom\{([^}]*)\}\{([^}]*)\}", r"\1 \\choose \2", to_latex(-exponent))
+        return rf"\prod_{{m \ge {first}}} (1 - t^m)^{{{power}}}"
     return f"Product((1 - t^m)^({-exponent}), (m, {first}, oo))"
 
 

@@ -8,6 +8,7 @@ import click
 from invdim.cli.options import flag, format_option, number, plot_option
 from invdim.cli.output import save_figure, show
 from invdim.cli.spaces import space_group
+from invdim.limits import forcing
 from invdim.plots.theory import plot_regimes, risk_figure, tradeoff_figure
 from invdim.rates.attention_table import attention_table
 from invdim.rates.bound import Bound
@@ -25,6 +26,7 @@ def _print_rates(
     algebraic: str | None,
     format: str,
     plot: Path | None,
+    force: bool,
     **options: Any,
 ) -> None:
     """Print the scaling regimes, or the best cutoff and its risk.
@@ -47,7 +49,8 @@ def _print_rates(
             if exponential
             else AlgebraicDecay(str(algebraic), radius)
         )
-        _print_optimum(space, source, format, plot, **given)
+        with forcing(force):
+            _print_optimum(space, source, format, plot, **given)
     elif given:
         raise click.UsageError(
             f"--{next(iter(given))} needs a source: --exponential A NU or --algebraic TAU."
@@ -118,6 +121,7 @@ command = space_group(
         _real("--alpha", "The strong convexity of the loss.  [default: 1]"),
         _real("--delta", "The chance that the bound fails.  [default: 0.05]"),
         _real("--constant", "The theorem's open constant.  [default: 1]"),
+        flag("--force", "Lift the limits on cost."),
         format_option(),
         plot_option(),
     ],
@@ -126,9 +130,9 @@ command = space_group(
 
 
 def _print_attention(
-    smoothness: str, samples: str, rank: int, dim: int, tokens: int, format: str
+    smoothness: str, samples: str, rank: int, dim: int, tokens: int, force: bool, format: str
 ) -> None:
-    show(attention_table(smoothness, samples, rank, dim, tokens), format)
+    show(attention_table(smoothness, samples, rank, dim, tokens, force), format)
 
 
 command.add_command(
@@ -142,6 +146,7 @@ command.add_command(
             number("--rank", None, "R", "The rank of the matrix.", required=True),
             number("--dim", None, "D", "The dimension of a token.", required=True),
             number("--tokens", 2, "N", "The length of a sequence."),
+            flag("--force", "Lift the limits on cost."),
             format_option(),
         ],
     )

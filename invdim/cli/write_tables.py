@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from invdim.cli.output import progress_bar, tell
-from invdim.oeis import oeis_number
+from invdim.oeis import oeis_label
 from invdim.queries import dimensions
 from invdim.store import records
 from invdim.store.shipped import Entry, catalogue
@@ -31,7 +31,7 @@ def table_text(key: str, entry: Entry) -> str:
     space = entry.spaces[0]
     comments = ["Invariant polynomials of each degree, exact, in the stable range, for:"]
     comments += [f"  {shared._words()}" for shared in entry.spaces]
-    if number := oeis_number(space):
+    if number := oeis_label(space):
         comments.append(f"OEIS {number}")
     counts = dimensions(space, entry.max_degree, cache=False, force=True)
     return records.encode(key, counts, [*comments, "columns: degree, count"])
@@ -41,7 +41,7 @@ def index_text() -> str:
     """The README of the folder."""
     rows = (
         f"| [{name}]({name}) | {degree} | {'<br>'.join(space._words() for space in spaces)} "
-        f"| {oeis_number(spaces[0]) or ''} |\n"
+        f"| {oeis_label(spaces[0]) or ''} |\n"
         for name, degree, spaces in catalogue().values()
     )
     return _INDEX + "".join(rows)

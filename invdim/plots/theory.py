@@ -5,26 +5,31 @@ from collections.abc import Iterable
 from math import log
 from typing import TYPE_CHECKING, Any
 
-import mpmath
 import numpy as np
 
 from invdim.asymptotics.comparison import compare_asymptotics
 from invdim.asymptotics.growth import set_dimension, stated_accuracy
-from invdim.errors import InvalidValueError
+from invdim.errors import InvalidValueError, LimitError
+from invdim.limits import forcing
+from invdim.precision import GUARD_BITS, mp, to_mpf
 from invdim.rates.bound import Bound
 from invdim.rates.cutoffs import cutoff_for
-from invdim.rates.sources import Number, Source, to_mpf
+from invdim.rates.sources import Number, Source
 from invdim.rates.sweep import sweep_table
 from invdim.rationals import check_samples, written
 from invdim.report.cells import plain
 from invdim.report.figures import BLUE, GREEN, GREY, ORANGE, RED, new_figure, power_ticks
 from invdim.report.table import Table
 from invdim.spaces import Space
+from invdim.validation import check_flag
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
     from matplotlib.figure import Figure
+
+_FARTHEST = 10**15
+"""An axis holds floats, which tell no neighbours apart much past this."""
 
 
 def plot_growth(
@@ -90,6 +95,7 @@ def plot_tradeoff(
     delta: Number = 0.05,
     constant: Number = 1,
     size: int | None = None,
+    force: bool = False,
 ) -> "Figure":
     """Bias, variance and risk against the degree. The options are those of `optimal_cutoff`.
 
@@ -98,24 +104,27 @@ def plot_tradeoff(
     >>> from invdim import ExponentialDecay, Sets, plot_tradeoff
     >>> figure = plot_tradeoff(Sets(2), ExponentialDecay(1, 1), 10**6)
     """
-    bound = Bound(space, source, sigma, alpha, delta, constant, size)
-    return tradeoff_figure(bound, check_samples("n_samples", n_samples))
+    with forcing(check_flag("force", force)):
+        bound = Bound(space, source, sigma, alpha, delta, constant, size)
+        return tradeoff_figure(bound, check_samples("n_samples", n_samples))
 
 
 def tradeoff_figure(bound: Bound, n: Any) -> "Figure":
     """`plot_tradeoff`, for an int or an mpf n."""
     best = cutoff_for(bound, n)
+    _check_degree(best.degree)
     last = max(3 * best.degree // 2 + 1, best.degree + 3)
     last = min(last, bound.max_degree or last)
     if best.exact:
         last = min(last, bound.exact_degree)
     degrees = sorted({best.degree, last, *range(1, last, max(1, last // 200))})
-    with mpmath.workprec(bound.spare_bits):
+    degrees = sorted({bound.next_degree(k, last) or best.degree for k in degrees})
+    with mp.workprec(GUARD_BITS):
         biases, variances = (
             [bound.source._bias(k) for k in degrees],
             [bound.load(k) / to_mpf(n) for k in degrees],
         )
-        risks = _decimal_logs(map(mpmath.fadd, biases, variances))
+        risks = _decimal_logs(map(mp.fadd, biases, variances))
     figure, (axes,) = new_figure(panel=(6.0, 4.0))
     axes.plot(degrees, _decimal_logs(biases), "--", color=ORANGE, label="bias")
     axes.plot(degrees, _decimal_logs(variances), "-.", color=GREEN, label="variance")
@@ -141,6 +150,7 @@ def plot_risk(
     delta: Number = 0.05,
     constant: Number = 1,
     size: int | None = None,
+    force: bool = False,
 ) -> "Figure":
     """The least risk and its degree against n, beside the regime's laws.
 
@@ -151,7 +161,6 @@ def plot_risk(
     >>> from invdim import AlgebraicDecay, Graphs, plot_risk
     >>> figure = plot_risk(Graphs(), AlgebraicDecay(2), [10**e for e in range(2, 20)])
     """
-    bound = Bound(space, source, sigma, alpha, delta, constant, size)
     listed = (
         sample_sizes
         if isinstance(sample_sizes, Iterable) and not isinstance(sample_sizes, str)
@@ -160,12 +169,15 @@ def plot_risk(
     sizes = sorted(check_samples("each of sample_sizes", n) for n in listed)
     if not sizes:
         raise InvalidValueError("sample_sizes must list some numbers, such as [100, 1000].")
-    return risk_figure(bound, sizes)
+    with forcing(check_flag("force", force)):
+        bound = Bound(space, source, sigma, alpha, delta, constant, size)
+        return risk_figure(bound, sizes)
 
 
 def risk_figure(bound: Bound, sizes: list[Any]) -> "Figure":
     """`plot_risk`, for ascending ints or mpfs."""
-    table, logs = sweep_table(bound, sizes, solved=True), _decimal_logs(map(to_mpf, sizes))
+    table, logs = sweep_table(bound, sizes, solved=True), _decimal_logs(sizes)
+    _check_degree(table["degree"][-1])
     figure, (risks, degrees) = new_figure(2)
     style = ".-" if len(sizes) < 40 else "-"
     risks.plot(logs, _decimal_logs(table["risk"]), style, color=BLUE, label="least bound")
@@ -174,7 +186,7 @@ def risk_figure(bound: Bound, sizes: list[Any]) -> "Figure":
         risks.plot(
             logs, _decimal_logs(table["law rate"]), "--", color=ORANGE, label="asymptotic law"
         )
-        cutoffs = [float(k or np.nan) for k in table["law cutoff"]]
+        cutoffs = [float(k) if k and k < _FARTHEST else np.nan for k in table["law cutoff"]]
         degrees.plot(logs, cutoffs, "--", color=ORANGE, label="asymptotic law")
     risks.set(xlabel="samples $n$", ylabel="squared error")
     degrees.set(xlabel="samples $n$", ylabel="degree $k$")
@@ -216,7 +228,17 @@ def plot_regimes() -> "Figure":
 
 
 def _decimal_logs(values: Iterable[Any]) -> list[float]:
-    return [np.nan if value is None else float(mpmath.log10(value)) for value in values]
+    with mp.workprec(GUARD_BITS):
+        logs = (None if value is None else mp.log10(to_mpf(value)) for value in values)
+        return [np.nan if x is None else float(max(x, -_FARTHEST)) for x in logs]
+
+
+def _check_degree(degree: int) -> None:
+    if degree > _FARTHEST:
+        raise LimitError(
+            f"The best degree is past {_FARTHEST:.0e}, which an axis cannot show. "
+            "Choose fewer samples, or get the numbers from optimal_cutoff."
+        )
 
 
 def _setting(bound: Bound) -> str:

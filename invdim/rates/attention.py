@@ -6,10 +6,12 @@ from fractions import Fraction
 import mpmath
 
 from invdim.errors import InvalidValueError
-from invdim.rates.sources import MAX_EXPONENT, Number, to_mpf
+from invdim.limits import forcing
+from invdim.precision import GUARD_BITS, exported, mp, to_mpf, working
+from invdim.rates.sources import MAX_EXPONENT, Number, check_length
 from invdim.rationals import check_positive, check_samples, log_of
 from invdim.report.cells import result_repr
-from invdim.validation import check_integer
+from invdim.validation import check_flag, check_integer, shown
 
 KNOT_SCALE = 16
 
@@ -57,7 +59,13 @@ class AttentionRate:
 
 
 def attention_rate(
-    smoothness: Number, n_samples: Number, *, rank: int, dim: int, n_tokens: int = 2
+    smoothness: Number,
+    n_samples: Number,
+    *,
+    rank: int,
+    dim: int,
+    n_tokens: int = 2,
+    force: bool = False,
 ) -> AttentionRate:
     """The minimax rate of the squared error for Y_i = mean_j phi(X_i A X_j) + noise.
 
@@ -74,6 +82,8 @@ def attention_rate(
         Of A.
     n_tokens : int
         The length N of a sequence.
+    force : bool
+        Lift the limits on the length of the numbers.
 
     Examples
     --------
@@ -87,38 +97,49 @@ def attention_rate(
         check_samples("n_samples", n_samples, 2),
     )
     rank, dim = check_integer("rank", rank, minimum=1), check_integer("dim", dim, minimum=1)
-    tokens, exponent = check_integer("n_tokens", n_tokens, minimum=2), 2 * beta / (2 * beta + 1)
+    tokens = check_integer("n_tokens", n_tokens, minimum=2)
     if rank > dim:
-        raise InvalidValueError(f"rank is {rank}, above dim = {dim}. Lower it.")
-    least = _min_samples(beta, rank * dim)
-    with mpmath.workprec(128):
+        raise InvalidValueError(f"rank is {shown(rank)}, above dim = {shown(dim)}. Lower it.")
+    with forcing(check_flag("force", force)):
+        check_length(smoothness=beta, dim=Fraction(dim))
+        least = _min_samples(beta, rank * dim)
+        n_coefficients = scheduled_coefficients(beta, n, Fraction(KNOT_SCALE))
+    exponent = 2 * beta / (2 * beta + 1)
+    with mp.workprec(GUARD_BITS):
         samples, e = to_mpf(n), to_mpf(exponent)
-        log = mpmath.log(samples)
+        log = mp.log(samples)
         # M / log M dips between 2 and 4, so the condition can hold at 2 and fail at 3.
         free = n >= least or (n == 2 and to_mpf(rank * dim) ** to_mpf(2 * beta + 1) <= 2 / log)
         return AttentionRate(
             exponent,
-            samples**-e,
+            exported(samples**-e),
             bool(free),
             least,
-            rank * dim * log**2 / samples,
-            log ** (e + to_mpf(4 * max(2 * beta, Fraction(1)))),
-            (tokens * samples) ** -e,
-            scheduled_coefficients(beta, n, Fraction(KNOT_SCALE)),
-            samples ** -to_mpf(beta / (beta + dim)),
+            exported(rank * dim * log**2 / samples),
+            exported(log ** (e + to_mpf(4 * max(2 * beta, Fraction(1))))),
+            exported((to_mpf(tokens) * samples) ** -e),
+            n_coefficients,
+            exported(samples ** -to_mpf(beta / (beta + dim))),
         )
 
 
 def scheduled_coefficients(beta: Fraction, n: int, scale: Fraction) -> int:
     """round(scale (n / log n)^(1 / (2 beta + 1)))."""
-    with mpmath.workprec(128 + min(n.bit_length(), 20_000)):
-        base = to_mpf(n) / mpmath.log(to_mpf(n))
-        return int(mpmath.nint(to_mpf(scale) * base ** to_mpf(1 / (2 * beta + 1))))
+    with working(GUARD_BITS + int(n.bit_length() / (2 * beta + 1)), "Choose fewer samples."):
+        base = to_mpf(n) / mp.log(to_mpf(n))
+        return int(mp.nint(to_mpf(scale) * base ** to_mpf(1 / (2 * beta + 1))))
 
 
 def _min_samples(beta: Fraction, parameters: int) -> int:
-    with mpmath.workprec(128 + int(2 * (2 * beta + 1) * log_of(parameters))):
+    bits = GUARD_BITS + int(2 * (2 * beta + 1) * log_of(parameters))
+    with working(bits, "Lower the smoothness, the rank or the dimension."):
         c = to_mpf(parameters) ** to_mpf(2 * beta + 1)
-        return (
-            2 if c <= 3 / mpmath.log(3) else int(mpmath.ceil(-c * mpmath.lambertw(-1 / c, -1).real))
-        )
+        with mp.workprec(GUARD_BITS):
+            if +c <= 3 / mp.log(3):
+                return 2
+            root = -c * mp.lambertw(-1 / c, -1).real
+        # Newton's method for M = c log M doubles the digits, so only its last step is long.
+        for halvings in reversed(range((bits // GUARD_BITS).bit_length() + 1)):
+            with mp.workprec((bits >> halvings) + GUARD_BITS):
+                root -= (root - c * mp.log(root)) / (1 - c / root)
+        return int(mp.ceil(root))

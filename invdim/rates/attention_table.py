@@ -9,10 +9,12 @@ from invdim.report.table import Column, Table
 
 
 def attention_table(
-    smoothness: Number, n_samples: Number, rank: int, dim: int, n_tokens: int
+    smoothness: Number, n_samples: Number, rank: int, dim: int, n_tokens: int, force: bool = False
 ) -> Table:
     """`attention_rate`, ready to print."""
-    found = attention_rate(smoothness, n_samples, rank=rank, dim=dim, n_tokens=n_tokens)
+    found = attention_rate(
+        smoothness, n_samples, rank=rank, dim=dim, n_tokens=n_tokens, force=force
+    )
     exact: list[tuple[str, Any, str]] = [
         ("exponent e", found.exponent, "2 beta / (2 beta + 1)"),
         ("dimension-free", found.dimension_free, "r d <= T = (M / log M)^(1 / (2 beta + 1))"),

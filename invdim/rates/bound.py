@@ -5,22 +5,26 @@ It is that of Theorems 4 and 5 of *Dimension-Free Scaling Laws for Invariant Sco
 
 from fractions import Fraction
 from functools import cached_property
-from math import exp, log
-from typing import Any, NamedTuple
+from itertools import count
+from math import exp, inf, log
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import mpmath
 import numpy as np
 
 from invdim.asymptotics.growth import MAX_DEGREE, has_growth_law
 from invdim.asymptotics.search import last_true, peak
-from invdim.errors import InvalidValueError, LimitError
+from invdim.errors import InvalidValueError
+from invdim.limits import refuse_unless_forced
+from invdim.precision import GUARD_BITS, mp, to_mpf, whole_bits, working
 from invdim.rates.model_sizes import estimated_log_size, exact_degree, exact_sizes, horizons
-from invdim.rates.sources import check_source, to_mpf
-from invdim.rationals import check_positive, check_real, log_of, written
+from invdim.rates.sources import check_length, check_source
+from invdim.rationals import check_positive, check_real, log_of, quoted, written
 from invdim.spaces.base import check_has_features
-from invdim.validation import shown
 
-GUARD_BITS = 128
+if TYPE_CHECKING:
+    from invdim.rates.series_search import SeriesSearch
+
 _CLEAR_MARGIN = 0.01
 """In the logarithm. One degree past the exact counts, the estimate is far closer than this."""
 
@@ -33,7 +37,7 @@ class Optimum(NamedTuple):
 
 
 class Bound:
-    """risk(k) = bias(k) + load(k) / n. Callers set the precision of mpmath."""
+    """risk(k) = bias(k) + load(k) / n. Callers set the precision of `mp`, and `forcing`."""
 
     def __init__(
         self,
@@ -50,10 +54,13 @@ class Bound:
         self.constant, self.delta = check_positive("constant", constant), check_real("delta", delta)
         if not 0 < self.delta < 1:
             raise InvalidValueError(
-                f"delta must lie strictly between 0 and 1, but is {shown(delta)}."
+                f"delta must lie strictly between 0 and 1, but is {quoted(delta)}."
             )
+        check_length(sigma=self.sigma, alpha=self.alpha, delta=self.delta, constant=self.constant)
         self.size = self.space._check_size(size)
-        self.exact_degree = exact_degree(self.space)
+        self._table_degree = exact_degree(self.space)
+        self._is_rational = not self.space._has_sizes
+        self.exact_degree: Any = inf if self._is_rational else self._table_degree
         self.max_degree = None if self.size is None else self._last_stable_degree(self.size)
         self._per_feature = self.constant * (self.sigma / self.alpha) ** 2
 
@@ -74,6 +81,14 @@ class Bound:
             x.numerator.bit_length() + x.denominator.bit_length() for x in numbers
         )
 
+    @cached_property
+    def _series(self) -> "SeriesSearch":
+        from invdim.closed_forms import closed_form
+        from invdim.rates.series_search import SeriesSearch
+
+        form = closed_form(self.space, None, cache=True, force=False, executor=None)
+        return SeriesSearch(self.source, form.numerator, form.denominator)
+
     def words(self) -> str:
         """The bound and its constants, for notes."""
         values = (
@@ -85,47 +100,102 @@ class Bound:
             f"here it is {written(self.constant)}."
         )
 
+    def count_on(self, reason: str) -> None:
+        """Refuse what needs counts past the exact degree; or if forced, count as far as it takes."""
+        refuse_unless_forced(reason)
+        self.exact_degree = inf
+
     def n_features(self, degree: int) -> Any:
         """An int up to the exact degree, and an mpf past it."""
-        if degree > self.exact_degree:
-            self._require_estimates()
-            return mpmath.exp(estimated_log_size(self.space, degree, cumulative=True))
+        if degree > self.exact_degree and self._has_estimates():
+            return mp.exp(estimated_log_size(self.space, degree, cumulative=True))
+        if degree > self._table_degree and self._is_rational:
+            return self._series.total(degree) - self._series.total(0) + self.n_features(0)
         horizon = next(h for h in horizons(self.space) if h >= degree)
         return exact_sizes(self.space, horizon).sizes[degree]
 
+    def adds_features(self, degree: int) -> bool:
+        """Whether the degree can be a cutoff. Counts that have an estimate are never zero."""
+        if degree > self.exact_degree and self._has_estimates():
+            return True
+        return bool(self.n_features(degree) > self.n_features(degree - 1))
+
+    def next_degree(self, first: int, last: int | None) -> int | None:
+        """The least degree from `first` to `last` that adds features."""
+        degrees = count(first) if last is None else range(first, last + 1)
+        return next(filter(self.adds_features, degrees), None)
+
     def load(self, degree: int) -> mpmath.mpf:
         """n times the variance."""
-        confidence = -mpmath.log(to_mpf(self.delta)) * to_mpf(self.constant / self.alpha**2)
-        return to_mpf(self._per_feature) * self.n_features(degree) + confidence
+        confidence = -mp.log(to_mpf(self.delta)) * to_mpf(self.constant / self.alpha**2)
+        return to_mpf(self._per_feature) * to_mpf(self.n_features(degree)) + confidence
+
+    def break_even(self, low: int, high: int) -> mpmath.mpf:
+        """The real n past which the higher degree has the lesser risk."""
+        added = to_mpf(self.n_features(high) - self.n_features(low))
+        gain = self.source._bias(low) * self.source._share(low, high)
+        return to_mpf(self._per_feature) * added / gain
 
     def minimise(self, n: Any) -> Optimum:
-        """The least degree with the least risk, for an int or an mpf n."""
-        with mpmath.workprec(64):
-            log_price = log_of(self._per_feature) - float(mpmath.log(to_mpf(n)))
-        last = min(self.exact_degree, self.max_degree or self.exact_degree)
+        """The least degree with the least risk among those that add features, for an int or mpf n."""
+        with mp.workprec(64):
+            log_price = log_of(self._per_feature) - float(mp.log(to_mpf(n)))
         for horizon in horizons(self.space):
-            top = min(horizon, last)
-            # The share of delta is the same at every degree, so it is left out of the comparison.
-            variances = log_price + exact_sizes(self.space, horizon).logs[1 : top + 1]
-            decays = self.source._rough_decays(np.arange(1.0, top + 1))
-            risks = np.logaddexp(2 * log_of(self.source.radius) - decays, variances)
-            best = float(risks.min())
-            reach = best + 1e-11 * (1 + abs(log_price) + abs(log_of(self.source.radius)))
-            settled = variances[-1] > reach or top == self.max_degree
-            if settled or top == last:
-                break
-        degree = self._best_of((np.flatnonzero(risks <= reach) + 1).tolist(), n)
-        return Optimum(degree, True) if settled else self._look_further(degree, n, log_price)
+            top = min(horizon, self.max_degree or horizon)
+            close, settled = self._rough_optimum(
+                log_price + exact_sizes(self.space, horizon).logs[1 : top + 1]
+            )
+            if settled or top == self.max_degree:
+                return Optimum(self._best_of(close, n), True)
+            if top >= self._table_degree and self._is_rational:
+                with mp.workprec(self._tie_bits(min(n, 2**20_000))):
+                    price = to_mpf(self._per_feature) / to_mpf(n)
+                return Optimum(self._best_of(self._series.candidates(price), n), True)
+            if top >= self.exact_degree and self._has_estimates():
+                return self._look_further(self._best_of(close, n), n, log_price)
+        raise AssertionError("the horizons have no end")
+
+    def _rough_optimum(self, variances: Any) -> tuple[list[int], bool]:
+        """The degrees that doubles cannot tell from the best, and whether no later one can win."""
+        # The share of delta is the same at every degree, so it is left out of the comparison.
+        degrees = np.flatnonzero(~np.isnan(variances)) + 1
+        if not len(degrees):
+            return [], False
+        variances, log_radius = variances[degrees - 1], log_of(self.source.radius)
+        with np.errstate(all="ignore"):
+            risks = np.logaddexp(
+                2 * log_radius - self.source._rough_decays(degrees.astype(float)), variances
+            )
+        scale = 1 + abs(variances[0]) + abs(variances[-1]) + abs(log_radius)
+        reach = float(risks.min()) + 1e-11 * scale
+        return degrees[risks <= reach].tolist(), bool(variances[-1] > reach)
+
+    def _tie_bits(self, n: Any) -> int:
+        return 2 * self.spare_bits + whole_bits(n)
 
     def _best_of(self, degrees: list[int], n: Any) -> int:
-        """Decide at high precision between degrees that doubles cannot tell apart."""
-        if len(degrees) == 1:
-            return degrees[0]
-        with mpmath.workprec(2 * self.spare_bits + min(int(mpmath.mag(to_mpf(n))), 4000)):
-            price = to_mpf(self._per_feature) / to_mpf(n)
-            risks = [self.source._bias(k) + price * self.n_features(k) for k in degrees]
-            tie = min(risks) * (1 + mpmath.ldexp(1, 40 - mpmath.mp.prec))
-            return next(k for k, risk in zip(degrees, risks, strict=True) if risk <= tie)
+        if not degrees:
+            raise InvalidValueError(
+                f"No degree that is stable at size {self.size} has a feature. "
+                "Train on larger objects, or leave size out."
+            )
+        best = degrees[0]
+        for degree in degrees[1:]:
+            if self._is_better(degree, best, n):
+                best = degree
+        return best
+
+    def _is_better(self, high: int, low: int, n: Any) -> bool:
+        """Raise the precision until the two risks differ, or are seen to tie."""
+        bits, most = GUARD_BITS, self._tie_bits(n)
+        while True:
+            with working(bits):
+                excess = to_mpf(n) / self.break_even(low, high) - 1
+                if abs(excess) > mp.ldexp(1, 40 - bits):
+                    return bool(excess > 0)
+            if bits == most:
+                return False
+            bits = min(4 * bits, most)
 
     def _look_further(self, degree: int, n: Any, log_price: float) -> Optimum:
         """Search past the exact counts.
@@ -133,11 +203,10 @@ class Bound:
         A degree pays if it takes more off the bias than it adds to the variance. The logarithm of
         that ratio is concave in log k, so the degrees that pay form one interval.
         """
-        self._require_estimates()
 
         def profit(k: int) -> Any:
             added = estimated_log_size(self.space, k, cumulative=False)
-            with mpmath.workprec(self.spare_bits):
+            with mp.workprec(GUARD_BITS):
                 return self.source._log_gain(k) - added - log_price
 
         first, last = self.exact_degree + 1, self.max_degree or MAX_DEGREE + 1
@@ -151,9 +220,11 @@ class Bound:
             further = self._best_of([degree, further], n)
         return Optimum(further, further == degree)
 
-    def _require_estimates(self) -> None:
+    def _has_estimates(self) -> bool:
+        """Asked past the exact degree, where the only other way is to count on."""
         if not has_growth_law(self.space):
-            raise LimitError(
+            self.count_on(
                 f"The answer depends on counts past degree {self.exact_degree}, and no estimate of "
                 f"them is known for {self.space}. Try fewer samples or a larger error."
             )
+        return has_growth_law(self.space)

@@ -9,15 +9,18 @@ import mpmath
 
 from invdim.asymptotics.growth import MAX_DEGREE
 from invdim.errors import InvalidValueError, LimitError
+from invdim.limits import forcing, refuse_if_costly
+from invdim.precision import MAX_BITS, exported, mp, to_mpf, whole_bits, working
 from invdim.rates.bound import Bound
-from invdim.rates.sources import Number, Source, to_mpf
-from invdim.rationals import check_positive, check_samples, written
+from invdim.rates.sources import Number, Source
+from invdim.rationals import check_positive, check_samples, quoted
 from invdim.report.cells import plain, result_repr
 from invdim.report.table import Column, Table
 from invdim.spaces import Space
 from invdim.validation import check_flag, check_integer
 
-_MAX_BITS = 100_000
+_SECONDS_PER_STEP = 6e-3
+_LARGER_ERROR = "Ask for a larger error."
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,9 +30,10 @@ class Cutoff:
     Attributes
     ----------
     degree : int
-        The degree with the least risk.
+        The degree with the least risk, among those that add features.
     n_features : int or mpf
-        The features of degrees 1 to `degree`; an estimate unless `exact`.
+        The features of degrees 1 to `degree`, and the biases of an `Equivariant` map. It is an
+        estimate unless `exact`.
     bias, variance, risk : mpf
         Squared errors, with enough digits to tell n from n - 1.
     min_size : int or None
@@ -60,6 +64,7 @@ def optimal_cutoff(
     delta: Number = 0.05,
     constant: Number = 1,
     size: int | None = None,
+    force: bool = False,
 ) -> Cutoff:
     """The degree k >= 1 that minimises the bound on the squared error.
 
@@ -83,11 +88,14 @@ def optimal_cutoff(
         The theorem leaves it open.
     size : int, optional
         The training size. Only degrees that are stable there are allowed.
+    force : bool
+        Lift the limits on cost. Where only exact counts will do, they then go on past their
+        usual last degree.
 
     Returns
     -------
     Cutoff
-        Ties go to the smaller degree.
+        Ties go to the smaller degree. A degree that adds no feature is never chosen.
 
     Examples
     --------
@@ -96,23 +104,24 @@ def optimal_cutoff(
     >>> cutoff.degree, cutoff.n_features, cutoff.min_size, round(float(cutoff.risk), 10)
     (3, 65, 6, 0.0001914055)
     """
-    bound = Bound(space, source, sigma, alpha, delta, constant, size)
-    return cutoff_for(bound, check_samples("n_samples", n_samples))
+    with forcing(check_flag("force", force)):
+        bound = Bound(space, source, sigma, alpha, delta, constant, size)
+        return cutoff_for(bound, check_samples("n_samples", n_samples))
 
 
 def cutoff_for(bound: Bound, n: Any) -> Cutoff:
     """`optimal_cutoff` after the checks, for an int or an mpf n."""
     degree, exact = bound.minimise(n)
-    bits = min(2 * int(mpmath.mag(to_mpf(n))), _MAX_BITS) if exact else 0
-    with mpmath.workprec(bound.spare_bits + bits):
+    bits = min(2 * whole_bits(n), MAX_BITS) if exact else 0
+    with mp.workprec(bound.spare_bits + bits):
         bias, variance = bound.source._bias(degree), bound.load(degree) / to_mpf(n)
         n_features = bound.n_features(degree)
         return Cutoff(
             degree,
-            n_features if exact else mpmath.mpf(n_features),
-            bias,
-            variance,
-            bias + variance,
+            n_features if exact else exported(to_mpf(n_features)),
+            exported(bias),
+            exported(variance),
+            exported(bias + variance),
             bound.space._stable_size(degree) if bound.space._has_sizes else None,
             exact,
         )
@@ -129,6 +138,7 @@ def sample_complexity(
     constant: Number = 1,
     size: int | None = None,
     approximate: bool = False,
+    force: bool = False,
 ) -> Any:
     """The least n at which the risk of `optimal_cutoff` is at most `error`, a squared error.
 
@@ -142,10 +152,11 @@ def sample_complexity(
     >>> sample_complexity(Graphs(), ExponentialDecay(1, 1 / 2), 0.01)
     31418806243036157663391
     """
-    bound = Bound(space, source, sigma, alpha, delta, constant, size)
-    return samples_for(
-        bound, check_positive("error", error), check_flag("approximate", approximate)
-    )
+    with forcing(check_flag("force", force)):
+        bound = Bound(space, source, sigma, alpha, delta, constant, size)
+        return samples_for(
+            bound, check_positive("error", error), check_flag("approximate", approximate)
+        )
 
 
 def samples_for(bound: Bound, error: Fraction, approximate: bool) -> Any:
@@ -155,9 +166,9 @@ def samples_for(bound: Bound, error: Fraction, approximate: bool) -> Any:
         return bound.load(degree) / (to_mpf(error) - bound.source._bias(degree))
 
     bits = 2 * (bound.spare_bits + min(error.denominator.bit_length(), 1000))
-    with mpmath.workprec(bits):
+    degree = _first_degree_below(bound, error, bits)
+    with mp.workprec(bits + 4 * degree.bit_length()):
         # Dinkelbach's iteration: the best degree at the n that one degree needs, needs no more.
-        degree = _first_degree_below(bound, error)
         n = needed(degree)
         while True:
             found = bound.minimise(n)
@@ -167,36 +178,41 @@ def samples_for(bound: Bound, error: Fraction, approximate: bool) -> Any:
             degree, n = found.degree, fewer
     if not found.exact or degree > bound.exact_degree:
         if approximate:
-            return max(n, mpmath.mpf(1))
-        raise LimitError(
+            return exported(max(n, mp.one))
+        bound.count_on(
             f"This error needs about {plain(n)} samples at about degree {degree}, but counts "
             f"are exact only to degree {bound.exact_degree}. Pass approximate=True (--approximate) "
             "to accept the estimate."
         )
-    with mpmath.workprec(bits + 2 * max(0, int(mpmath.mag(n)))):
-        return int(mpmath.ceil(needed(degree)))
+        return samples_for(bound, error, approximate)
+    with working(bits + 2 * whole_bits(n), _LARGER_ERROR):
+        return int(mp.ceil(needed(degree)))
 
 
-def _first_degree_below(bound: Bound, error: Fraction) -> int:
-    """The least degree whose bias is strictly below the error."""
-    source = bound.source
-    if source.radius**2 <= error:
-        return 1 if source.radius**2 < error or source._decay(1) else _reachable(bound, 2, error)
-    log_degree = source._log_degree_at(mpmath.log(to_mpf(source.radius**2 / error)))
-    if log_degree > mpmath.log(MAX_DEGREE) and bound.max_degree is None:
-        raise LimitError(f"This error needs a degree past {MAX_DEGREE:.0e}. Ask for a larger one.")
-    # A bias that equals the error, such as 10^-2, must not pass by rounding.
-    equal = mpmath.exp(min(log_degree, 1000)) * (1 + mpmath.ldexp(1, -mpmath.mp.prec // 2))
-    return _reachable(bound, int(equal) + 1, error)
+def _first_degree_below(bound: Bound, error: Fraction, bits: int) -> int:
+    """The least degree that adds features and whose bias is strictly below the error."""
+    source, last = bound.source, bound.max_degree
 
+    def log_degree() -> Any:
+        return source._log_degree_at(mp.log1p(to_mpf(source.radius**2 / error - 1)))
 
-def _reachable(bound: Bound, degree: int, error: Fraction) -> int:
-    if bound.max_degree is not None and degree > bound.max_degree:
-        raise InvalidValueError(
-            f"No number of samples reaches error {written(error)} at size {bound.size}: it allows "
-            f"degree {bound.max_degree}, whose bias alone is "
-            f"{plain(bound.source._bias(bound.max_degree))}. Use a larger size or error."
-        )
+    with mp.workprec(bits):
+        if source.radius**2 <= error:
+            first = 1 if source.radius**2 < error or source._decay(1) else 2
+        elif last is not None and log_degree() > mp.log(last + 1):
+            first = last + 1
+        elif log_degree() > mp.log(MAX_DEGREE) and bound.space._has_sizes:
+            raise LimitError(f"This error needs a degree past {MAX_DEGREE:.0e}. {_LARGER_ERROR}")
+        else:
+            with working(bits + 4 * int(max(0, min(log_degree(), 10**9))), _LARGER_ERROR):
+                # A bias that equals the error, such as 10^-2, must not pass by rounding.
+                first = int(mp.exp(log_degree()) * (1 + mp.ldexp(1, -mp.prec // 2))) + 1
+        if (degree := bound.next_degree(first, last)) is None:
+            raise InvalidValueError(
+                f"No number of samples reaches error {quoted(error)} at size {quoted(bound.size)}: "
+                f"it allows degree {quoted(last)}, and no degree up to there both adds features "
+                "and has a smaller bias. Use a larger size or error."
+            )
     return degree
 
 
@@ -210,6 +226,7 @@ def cutoff_steps(
     delta: Number = 0.05,
     constant: Number = 1,
     size: int | None = None,
+    force: bool = False,
 ) -> Table:
     """The exact numbers of samples at which the optimal degree steps up, as far as `max_degree`.
 
@@ -222,9 +239,10 @@ def cutoff_steps(
     >>> list(zip(steps["degree"], steps["from samples"]))
     [(1, 1), (2, 32), (3, 2859), (4, 2400702)]
     """
-    bound = Bound(space, source, sigma, alpha, delta, constant, size)
-    last = check_integer("max_degree", max_degree, minimum=1)
-    rows = [(c.degree, n, c.n_features, c.min_size, c.risk) for n, c in _steps(bound, last)]
+    with forcing(check_flag("force", force)):
+        bound = Bound(space, source, sigma, alpha, delta, constant, size)
+        last = check_integer("max_degree", max_degree, minimum=1)
+        rows = [(c.degree, n, c.n_features, c.min_size, c.risk) for n, c in _steps(bound, last)]
     exact = (Column(name, "exact") for name in ("from samples", "features", "min size"))
     return Table(
         f"Where the optimal degree steps up for {space._words()}, with {source}",
@@ -239,23 +257,22 @@ def _steps(bound: Bound, last: int) -> Iterator[tuple[int, Cutoff]]:
         """The least n at which the higher degree is strictly better."""
         bits = bound.spare_bits
         for _ in range(2):  # the first pass finds how many digits the answer has
-            with mpmath.workprec(bits):
-                gain = bound.source._bias(low) - bound.source._bias(high)
-                tie = (bound.load(high) - bound.load(low)) / gain
-                bits = 2 * (bound.spare_bits + max(0, int(mpmath.mag(tie)) if tie else 0))
-                if bits > _MAX_BITS:
-                    raise LimitError(f"Degree {high} needs {plain(tie)} samples. Lower max_degree.")
-                n = int(tie + mpmath.ldexp(1, -bound.spare_bits)) + 1
-        return n
+            with working(bits, f"Lower max_degree below {high}."):
+                tie = bound.break_even(low, high)
+                bits = 2 * (bound.spare_bits + whole_bits(tie))
+                tie += mp.ldexp(1, -bound.spare_bits)
+        return int(tie) + 1
 
     last = min(last, bound.max_degree or last)
     if last > bound.exact_degree:
-        raise LimitError(f"Counts are exact only to degree {bound.exact_degree}. Lower max_degree.")
+        bound.count_on(f"Counts are exact only to degree {bound.exact_degree}. Lower max_degree.")
+    seconds = _SECONDS_PER_STEP * min(last, 10**100)
+    refuse_if_costly("Finding these steps", seconds, 2e5 * seconds, "Lower max_degree.")
     n = 1
     while (cutoff := cutoff_for(bound, n)).degree <= last:
         yield n, cutoff
-        low, high = cutoff.degree, cutoff.degree + 1
-        if low == last:
+        low = cutoff.degree
+        if (high := bound.next_degree(low + 1, last)) is None:
             return
         while high > low:
             n = overtakes(low, high)

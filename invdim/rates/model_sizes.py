@@ -1,5 +1,6 @@
-"""m(k), the number of features of degrees 1 to k: exact up to a fixed degree, then estimated."""
+"""m(k), the number of features up to degree k: exact up to a fixed degree, then estimated."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import accumulate
 from math import log
@@ -11,21 +12,24 @@ from numpy.typing import NDArray
 from invdim.asymptotics.growth import critical_exponent, estimate
 from invdim.queries import dimensions
 from invdim.spaces import Space
+from invdim.spaces.characters import ONE
 from invdim.store.shipped import shipped_degree
 
 _EXACT_BY_ARITY = {1: 2000, 2: 60, 3: 30, 4: 20}
 _EXACT_WITH_ROTATIONS = 200
+_ONE_BY_ONE = 8
+"""Up to here, a huge group may have counts at one degree and not at the next."""
 
 
 class ExactSizes(NamedTuple):
-    """m(0), m(1), ..., and their logarithms."""
+    """m(0), m(1), ..., and their logarithms. The latter are NaN where a degree adds no feature."""
 
     sizes: list[int]
     logs: NDArray[np.float64]
 
 
 def exact_degree(space: Space) -> int:
-    """How far the counts in a rate are exact. It depends on the space alone; see docs/limits.md."""
+    """How far a rate tabulates the counts. It depends on the space alone; see docs/limits.md."""
     if not space._has_sizes:
         return _EXACT_BY_ARITY[1]
     if space._rotations():
@@ -34,20 +38,27 @@ def exact_degree(space: Space) -> int:
     return max(_EXACT_BY_ARITY.get(arity, max(2, 60 // arity)), shipped_degree(space._key()))
 
 
-def horizons(space: Space) -> list[int]:
-    """Growing degrees up to the last exact one, so that a search computes no more counts than it needs."""
-    last = exact_degree(space)
-    found = [max(shipped_degree(space._key()), last // 8, 1)]
-    while found[-1] < last:
-        found.append(2 * found[-1])
-    return [*found[:-1], last]
+def horizons(space: Space) -> Iterator[int]:
+    """Growing degrees, `exact_degree` among them, so that a search counts no more than it needs."""
+    last, degree = exact_degree(space), max(shipped_degree(space._key()), 1)
+    while True:
+        yield degree
+        if degree >= last:
+            degree += 1 + degree // 8
+        else:
+            degree = min(degree + (1 if degree < _ONE_BY_ONE else degree // 2), last)
 
 
 @lru_cache(maxsize=256)
 def exact_sizes(space: Space, max_degree: int) -> ExactSizes:
     """The exact sizes up to a degree."""
-    sizes = [0, *accumulate(dimensions(space, max_degree)[1:])]
-    return ExactSizes(sizes, np.array([log(size) if size else -np.inf for size in sizes]))
+    counts = dimensions(space, max_degree)
+    # A constant function has no gradient, but the constant maps are biases, which are fitted.
+    if not space._has_sizes or space._characters().output == ONE:
+        counts[0] = 0
+    sizes = list(accumulate(counts))
+    logs = [log(size) if added else np.nan for size, added in zip(sizes, counts, strict=True)]
+    return ExactSizes(sizes, np.array(logs))
 
 
 def estimated_log_size(space: Space, degree: int, *, cumulative: bool) -> float:

@@ -7,12 +7,33 @@ from typing import Any
 import sympy
 
 from invdim.asymptotics.growth import critical_exponent, set_dimension
+from invdim.limits import forcing
+from invdim.precision import mp
 from invdim.rates.sources import AlgebraicDecay, ExponentialDecay, Source, check_source
 from invdim.report.table import Column, Table
 from invdim.spaces import Space
+from invdim.validation import check_flag
 
 N = sympy.Symbol("n")
 CAVEAT = "These are upper bounds, and their exponents hold up to a factor 1 + o(1)."
+_SHORT = 1000
+_LITTLE_O = sympy.Function("o")(1)
+
+
+class zeta(sympy.zeta):  # type: ignore[misc]
+    """Stands in while we simplify and print, when sympy's own sets mpmath's global precision."""
+
+    def _eval_evalf(self, prec: int) -> sympy.Float:
+        with mp.workprec(prec):
+            return sympy.Float._new(mp.zeta(int(self.args[0]))._mpf_, prec)
+
+
+def _with_zeta(formula: Any, function: Any) -> Any:
+    """The same tree with the other zeta function, and nothing simplified."""
+    if not formula.has(sympy.zeta):
+        return formula
+    head = function if isinstance(formula, sympy.zeta) else formula.func
+    return head(*(_with_zeta(part, function) for part in formula.args), evaluate=False)
 
 
 @dataclass(frozen=True)
@@ -35,18 +56,19 @@ class Regime:
     cutoff: sympy.Expr
 
     def __str__(self) -> str:
-        return f"{self.name}: rate {_printed_rate(self)}, cutoff {self.cutoff}"
+        rate, cutoff = _printed(self)
+        return f"{self.name}: rate {rate}, cutoff {cutoff}"
 
     def _repr_latex_(self) -> str:
-        rate, cutoff = sympy.latex(_printed_rate(self)), sympy.latex(self.cutoff)
-        return rf"$\text{{{self.name}: rate }} {rate} \text{{, cutoff }} {cutoff}$"
+        rate, cutoff = map(sympy.latex, _printed(self))
+        return rf"$\mbox{{{self.name}: rate }} {rate} \mbox{{, cutoff }} {cutoff}$"
 
 
-def regime(space: Space, source: Source) -> Regime:
+def regime(space: Space, source: Source, *, force: bool = False) -> Regime:
     """The row of Table 1 in *Dimension-Free Scaling Laws for Invariant Score Matching*.
 
     The source's nu is compared with `critical_exponent` exactly. The laws set in slowly; for a
-    given n, use `optimal_cutoff`.
+    given n, use `optimal_cutoff`. `force` lifts the limit on the length of the parameters.
 
     Examples
     --------
@@ -56,12 +78,15 @@ def regime(space: Space, source: Source) -> Regime:
     >>> regime(Sets(1), ExponentialDecay(1, 1 / 2)).rate.evalf(4)
     n**(-0.2805)
     """
-    threshold, source = critical_exponent(space), check_source(source)
+    with forcing(check_flag("force", force)):
+        threshold, source = critical_exponent(space), check_source(source)
     if isinstance(source, AlgebraicDecay):
-        return _algebraic(space, _exact(source.tau))
-    assert isinstance(source, ExponentialDecay)
-    side = (source.nu > threshold) - (source.nu < threshold)
-    return _exponential(space, _exact(source.a), _exact(source.nu), side)
+        row = _algebraic(space, _exact(source.tau))
+    else:
+        assert isinstance(source, ExponentialDecay)
+        side = (source.nu > threshold) - (source.nu < threshold)
+        row = _exponential(space, _exact(source.a), _exact(source.nu), side)
+    return Regime(row.name, _with_zeta(row.rate, sympy.zeta), _with_zeta(row.cutoff, sympy.zeta))
 
 
 def regime_table(space: Space) -> Table:
@@ -80,7 +105,7 @@ def regime_table(space: Space) -> Table:
             Column("rate", "asymptotic"),
             Column("cutoff", "asymptotic"),
         ],
-        [(bias, row.name, _printed_rate(row), row.cutoff) for bias, row in rows.items()],
+        [(bias, row.name, *_printed(row)) for bias, row in rows.items()],
         [f"The threshold is nu = {threshold}.", CAVEAT],
     )
 
@@ -89,15 +114,23 @@ def _exact(number: Fraction) -> sympy.Rational:
     return sympy.Rational(number.numerator, number.denominator)
 
 
-def _printed_rate(row: Regime) -> sympy.Expr:
-    nearly = sympy.Add(-1, sympy.Function("o")(1), evaluate=False)
-    return N**nearly if row.name == "nearly parametric" else row.rate
+def _printed(row: Regime) -> tuple[sympy.Expr, sympy.Expr]:
+    nearly = sympy.Add(-1, _LITTLE_O, evaluate=False)
+    rate = N**nearly if row.name == "nearly parametric" else row.rate
+    return _with_zeta(rate, zeta), _with_zeta(row.cutoff, zeta)
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    """sympy simplifies a root by raising the base's primes to powers as high as its order."""
+    numbers = (base.atoms(sympy.Rational), exponent.atoms(sympy.Rational))
+    short = all(x.q < _SHORT for x in numbers[1]) and all(x.p * x.q < 10**30 for x in numbers[0])
+    return sympy.Pow(base, exponent, evaluate=short)
 
 
 def _growth_constant(r: int) -> sympy.Expr:
     # Past small r, the closed form of an even zeta value is longer than its name.
-    zeta = sympy.zeta(r + 1, evaluate=r < 8)
-    return sympy.Rational(r + 1, r) * (r * zeta) ** sympy.Rational(1, r + 1)
+    value = zeta(r + 1, evaluate=r < 8)
+    return sympy.Rational(r + 1, r) * _power(r * value, sympy.Rational(1, r + 1))
 
 
 def _affordable_degree(space: Space) -> sympy.Expr:
@@ -105,20 +138,20 @@ def _affordable_degree(space: Space) -> sympy.Expr:
     r = set_dimension(space)
     if r is None:
         return sympy.log(N) / sympy.log(sympy.log(N))
-    return (sympy.log(N) / _growth_constant(r)) ** sympy.Rational(r + 1, r)
+    return _power(sympy.log(N) / _growth_constant(r), sympy.Rational(r + 1, r))
 
 
 def _algebraic(space: Space, tau: Any) -> Regime:
     cutoff = _affordable_degree(space)
-    return Regime("logarithmic", cutoff**-tau, cutoff)
+    return Regime("logarithmic", _power(cutoff, -tau), cutoff)
 
 
 def _exponential(space: Space, a: Any, nu: Any, side: int) -> Regime:
     r, cutoff = set_dimension(space), _affordable_degree(space)
     if side > 0:
-        return Regime("nearly parametric", 1 / N, (sympy.log(N) / a) ** (1 / nu))
+        return Regime("nearly parametric", 1 / N, _power(sympy.log(N) / a, 1 / nu))
     if side < 0:
-        return Regime("stretched logarithmic", sympy.exp(-a * cutoff**nu), cutoff)
+        return Regime("stretched logarithmic", sympy.exp(-a * _power(cutoff, nu)), cutoff)
     if r is None:
         return Regime("subpolynomial", sympy.exp(-a * cutoff), cutoff)
     total = a + _growth_constant(r)

@@ -10,24 +10,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from invdim.errors import InvalidTypeError
+from invdim.limits import refuse_unless_forced
+from invdim.precision import mp, to_mpf, whole_bits
 from invdim.rationals import check_positive, log_of, written
 from invdim.validation import shown
 
 Number = float | Fraction | str
 MAX_EXPONENT = 1000
+MAX_PARAMETER_DIGITS = 1000
+_LONGEST = 10**MAX_PARAMETER_DIGITS
 
 
-def to_mpf(number: Any) -> mpmath.mpf:
-    """An int, a fraction or an mpf at the current precision."""
-    if isinstance(number, mpmath.mpf):
-        return number
-    return _rounded(number.numerator) / _rounded(number.denominator)
-
-
-def _rounded(number: int) -> mpmath.mpf:
-    # mpmath's own conversion is quadratic in the trailing zeros, of which 10^1000000 has many.
-    excess = max(0, number.bit_length() - mpmath.mp.prec - 64)
-    return +mpmath.ldexp(number >> excess, excess)
+def check_length(**numbers: Fraction) -> None:
+    """Refuse parameters so long that arithmetic with all their digits is slow."""
+    for name, number in numbers.items():
+        if max(number.numerator, number.denominator) > _LONGEST:
+            refuse_unless_forced(
+                f"As a fraction, {name} has over {MAX_PARAMETER_DIGITS} digits, which is the limit. "
+                "Choose a less extreme value."
+            )
 
 
 class Source:
@@ -52,6 +53,10 @@ class Source:
     def _decay(self, degree: int) -> mpmath.mpf:
         raise NotImplementedError
 
+    def _drop(self, low: int, high: int) -> mpmath.mpf:
+        """decay(high) - decay(low), without cancellation. At a fixed distance it is monotone."""
+        raise NotImplementedError
+
     def _rough_decays(self, degrees: NDArray[np.float64]) -> NDArray[np.float64]:
         """The decay in double precision, which may be infinite."""
         raise NotImplementedError
@@ -65,14 +70,26 @@ class Source:
         return 0.0
 
     def _bias(self, degree: int) -> mpmath.mpf:
-        return to_mpf(self.radius**2) * mpmath.exp(-self._decay(degree))
+        decay = self._decay(degree)
+        if decay > 2**20:  # the exponential loses the digits of the whole part
+            with mp.extraprec(whole_bits(decay)):
+                decay = self._decay(degree)
+                return to_mpf(self.radius**2) * mp.exp(-decay)
+        return to_mpf(self.radius**2) * mp.exp(-decay)
+
+    def _share(self, low: int, high: int) -> mpmath.mpf:
+        """1 - bias(high) / bias(low)."""
+        drop = self._drop(low, high)
+        return -mp.expm1(-drop) if drop < mp.prec else mp.one
 
     def _log_gain(self, degree: int) -> mpmath.mpf:
         """log(bias(degree - 1) - bias(degree))."""
-        before = self._decay(degree - 1)
-        drop = self._decay(degree) - before
-        share = mpmath.log(-mpmath.expm1(-drop)) if drop < 1000 else 0
-        return 2 * log_of(self.radius) - before + share
+        share = mp.log(self._share(degree - 1, degree))
+        return 2 * log_of(self.radius) - self._decay(degree - 1) + share
+
+
+def _log_ratio(low: int, high: int) -> mpmath.mpf:
+    return mp.log1p(to_mpf(high - low) / to_mpf(low))
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -99,14 +116,16 @@ class ExponentialDecay(Source):
         self._set("radius", radius)
 
     def _decay(self, degree: int) -> mpmath.mpf:
-        return to_mpf(self.a) * mpmath.power(degree, to_mpf(self.nu))
+        return to_mpf(self.a) * mp.power(degree, to_mpf(self.nu))
+
+    def _drop(self, low: int, high: int) -> mpmath.mpf:
+        return self._decay(low) * mp.expm1(to_mpf(self.nu) * _log_ratio(low, high))
 
     def _rough_decays(self, degrees: NDArray[np.float64]) -> NDArray[np.float64]:
-        with np.errstate(over="ignore"):
-            return np.exp(log_of(self.a) + float(self.nu) * np.log(degrees))
+        return np.exp(log_of(self.a) + float(self.nu) * np.log(degrees))
 
     def _log_degree_at(self, decay: mpmath.mpf) -> mpmath.mpf:
-        return mpmath.log(decay / to_mpf(self.a)) / to_mpf(self.nu)
+        return mp.log(decay / to_mpf(self.a)) / to_mpf(self.nu)
 
     def _log_steepest_degree(self) -> float:
         return log_of((self.nu - 1) / (self.a * self.nu)) / self.nu if self.nu > 1 else -math.inf
@@ -133,7 +152,10 @@ class AlgebraicDecay(Source):
         self._set("radius", radius)
 
     def _decay(self, degree: int) -> mpmath.mpf:
-        return to_mpf(self.tau) * mpmath.log(degree)
+        return to_mpf(self.tau) * mp.log(degree)
+
+    def _drop(self, low: int, high: int) -> mpmath.mpf:
+        return to_mpf(self.tau) * _log_ratio(low, high)
 
     def _rough_decays(self, degrees: NDArray[np.float64]) -> NDArray[np.float64]:
         return float(self.tau) * np.log(degrees)
@@ -148,4 +170,5 @@ def check_source(source: Any) -> Source:
         raise InvalidTypeError(
             f"source must be ExponentialDecay(a, nu) or AlgebraicDecay(tau), not {shown(source)}."
         )
+    check_length(**vars(source))
     return source

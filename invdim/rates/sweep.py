@@ -6,9 +6,9 @@ from typing import Any
 import mpmath
 
 from invdim.asymptotics.growth import has_growth_law
+from invdim.precision import GUARD_BITS, exported, mp, to_mpf
 from invdim.rates.bound import Bound
 from invdim.rates.cutoffs import cutoff_for
-from invdim.rates.sources import to_mpf
 from invdim.rationals import written
 from invdim.report.table import Column, Kind, Table
 
@@ -48,13 +48,13 @@ def sweep_table(bound: Bound, sample_sizes: Iterable[Any], *, solved: bool = Fal
         for row, (_, cutoff) in zip(rows, cutoffs, strict=True):
             row.append(cutoff.exact)
     if has_growth_law(bound.space):
-        from invdim.rates.regimes import CAVEAT, N, regime
+        from invdim.rates.regimes import CAVEAT, regime
 
         law = regime(bound.space, bound.source)
         columns += [Column("law cutoff", "asymptotic"), Column("law rate", "asymptotic")]
         notes.insert(0, f"The regime is {law}. {CAVEAT}")
         for row, (n, _) in zip(rows, cutoffs, strict=True):
-            row += [_value(formula, N, n) for formula in (law.cutoff, law.rate)]
+            row += [_value(formula, n) for formula in (law.cutoff, law.rate)]
     else:
         notes.insert(0, "No growth law is known for this space, so no regime is named.")
     return Table(
@@ -62,10 +62,18 @@ def sweep_table(bound: Bound, sample_sizes: Iterable[Any], *, solved: bool = Fal
     )
 
 
-def _value(formula: Any, symbol: Any, n: int) -> mpmath.mpf | None:
-    import sympy
+def _value(formula: Any, n: Any) -> mpmath.mpf | None:
+    """A law at n. sympy's own evalf would set mpmath's global precision."""
+    functions = {"Add": lambda *terms: mp.fsum(terms), "Mul": lambda *factors: mp.fprod(factors)}
+    functions |= {"Pow": mp.power, "Pi": mp.pi, "Symbol": lambda: to_mpf(n)}
+
+    def value(part: Any) -> Any:
+        if part.is_Rational:
+            return to_mpf(part)
+        name = type(part).__name__
+        return (functions.get(name) or getattr(mp, name))(*map(value, part.args))
 
     if n < _LAW_FROM:
         return None
-    with mpmath.workprec(100):
-        return mpmath.mpf(formula.subs(symbol, sympy.Float(to_mpf(n), 30)).evalf(30))
+    with mp.workprec(GUARD_BITS):
+        return exported(value(formula))

@@ -48,9 +48,11 @@ def plain(value: Any) -> str:
         text = f"{value:.{SIGNIFICANT_DIGITS}g}"
         # A rounded number must not look like a count.
         return text + ".0" if text.lstrip("-").isdigit() else text
-    from mpmath import nstr
+    from mpmath.libmp import mpf_pos, to_str
 
-    return str(nstr(value, SIGNIFICANT_DIGITS, min_fixed=-5, max_fixed=SIGNIFICANT_DIGITS - 1))
+    # Rounded first, since mpmath may pass a whole long mantissa to str, which refuses it.
+    short = mpf_pos(value._mpf_, 128, "n")
+    return str(to_str(short, SIGNIFICANT_DIGITS, min_fixed=-5, max_fixed=SIGNIFICANT_DIGITS - 1))
 
 
 def result_repr(result: Any) -> str:

@@ -3,7 +3,7 @@ from itertools import product
 import brute
 import pytest
 
-from invdim import Graphs, InvdimWarning, Sets, dimensions
+from invdim import Graphs, InvdimWarning, Sets, dimensions, table
 from invdim.cli import write_tables
 from invdim.oeis import SEQUENCES
 from invdim.store import shipped
@@ -57,3 +57,14 @@ def test_each_oeis_number_is_that_of_a_published_entry():
         for e in brute.published()
     }
     assert {(*query, number) for query, number in SEQUENCES.items()} <= listed
+
+
+@pytest.mark.parametrize("query", SEQUENCES, ids=SEQUENCES.values())
+def test_a_title_says_where_its_sequence_differs(query):
+    space, size, connected = query
+    entry = next(e for e in brute.published() if e["id"] == SEQUENCES[query])
+    found = table(space, 3, sizes=[size] if size else [], connected=connected)
+    first = entry["first_degree"]
+    assert [str(row[1]) for row in found][first:] == entry["values"].split()[: 4 - first]
+    assert entry["id"] in found.title
+    assert ("at degree 0" in found.title) == (first > 0)
