@@ -123,6 +123,15 @@ def _chain(node: ast.expr, *actions: type) -> list[tuple[type, ast.expr]]:
     return [(actions[0], node), *reversed(found)]
 
 
+def _negative(number: Number) -> Number:
+    """A root of unity stays one, so that its radicals need no larger field than they span."""
+    if number == 1:
+        return Root(Fraction(1, 2))
+    if isinstance(number, Root) and number.turn.denominator % 2 == 0:
+        return Root(number.turn + Fraction(1, 2))
+    return Product((-1, number))
+
+
 def _read(text: str) -> Number:
     return _Reader().multiple(_parse(text), of_pi=0, depth=0)
 
@@ -159,7 +168,7 @@ class _Reader:
                 return self._function(name, argument, depth), Fraction(0)
             case ast.UnaryOp(ast.UAdd() | ast.USub() as sign, operand):
                 number, power = self._part(operand, depth)
-                return Product((_OPERATORS[type(sign)](1), number)), power
+                return _negative(number) if isinstance(sign, ast.USub) else number, power
             case ast.BinOp(left, ast.Pow(), right):
                 return self._power(left, self._rational(self.multiple(right, 0, depth)), depth)
             case ast.BinOp(_, ast.Mult() | ast.Div(), _):
@@ -172,7 +181,9 @@ class _Reader:
                 terms: dict[Fraction, list[Number]] = {}
                 for by, x in _chain(node, ast.Add, ast.Sub):
                     number, power = self._part(x, depth)
-                    terms.setdefault(power, []).append(Product((_OPERATORS[by](0, 1), number)))
+                    terms.setdefault(power, []).append(
+                        _negative(number) if by is ast.Sub else number
+                    )
                 return self._single([(Sum(tuple(xs)), power) for power, xs in terms.items()])
         raise ValueError
 
@@ -189,11 +200,9 @@ class _Reader:
         if max(abs(exponent.numerator), exponent.denominator) > MAX_EXPONENT:
             fields.refuse(f"an exponent past {MAX_EXPONENT}")
         base, power = self._part(node, depth)
-        if base == Product((-1, 1)):
-            base = Root(Fraction(1, 2))
         if isinstance(base, Root):
             angle = Fraction(1, 2) - (Fraction(1, 2) - base.turn) % 1
-            return Root(angle * exponent), power
+            return Root(angle * exponent), power * exponent
         return Power(base, exponent), power * exponent
 
     def _function(self, name: str, argument: ast.expr, depth: int) -> Number:

@@ -107,7 +107,8 @@ def _inside_out(number: Number) -> Iterator[Number]:
     yield number
 
 
-def _bits(element: fmpq_poly) -> int:
+def bits_of(element: fmpq_poly) -> int:
+    """The length of its longest number."""
     return int(max(element.numer().height_bits(), element.denom().bit_length()))
 
 
@@ -143,14 +144,14 @@ class _Field:
 
     def _checked(self, element: fmpq_poly) -> fmpq_poly:
         """Every operand has passed here, so no single step is long."""
-        bits = _bits(element)
+        bits = bits_of(element)
         if bits > MAX_BITS:
             refuse(f"a number of more than {MAX_DIGITS} digits")
         self._spend(4e-6 + 4e-9 * len(element) * (bits + 10) * (1 + bits / 3000))
         return element
 
     def _times(self, a: fmpq_poly, b: fmpq_poly) -> fmpq_poly:
-        self._spend(2e-9 * max(0, len(a) + len(b) - len(self.modulus)) ** 2 * _bits(self.modulus))
+        self._spend(2e-9 * max(0, len(a) + len(b) - len(self.modulus)) ** 2 * bits_of(self.modulus))
         return self._checked(a * b % self.modulus)
 
     def _power(self, base: fmpq_poly, exponent: int) -> fmpq_poly:
@@ -158,7 +159,9 @@ class _Field:
             if not base:
                 raise ZeroDivisionError
             e = self.modulus.degree() if base.degree() else 0
-            self._spend(1e-9 * e**3 * (_bits(base) + _bits(self.modulus)) * (1 + _bits(base) / 100))
+            self._spend(
+                1e-9 * e**3 * (bits_of(base) + bits_of(self.modulus)) * (1 + bits_of(base) / 100)
+            )
             base = self._checked(base.xgcd(self.modulus)[1])
         found = fmpq_poly([1])
         for bit in f"{abs(exponent):b}":
@@ -177,7 +180,7 @@ class _Field:
             return
         if e * index > MAX_RADICAL_DEGREE:
             refuse(f"radicals that may span a field of degree over {MAX_RADICAL_DEGREE}")
-        if _bits(radicand) > MAX_RADICAND_DIGITS * 3.33:
+        if bits_of(radicand) > MAX_RADICAND_DIGITS * 3.33:
             refuse(f"a root of a number of more than {MAX_RADICAND_DIGITS} digits")
         shift, polynomial, x, y = self._primitive(radicand, index)
         point = self._principal_root(radicand, index) * shift + self._x
@@ -226,7 +229,7 @@ class _Field:
         self, basis: list[list[fmpq_poly]], targets: list[list[fmpq_poly]], e: int
     ) -> list[fmpq_poly]:
         """The coordinates of each target in the basis, as a polynomial."""
-        n, bits = len(basis), max(map(_bits, basis[-1]))
+        n, bits = len(basis), max(map(bits_of, basis[-1]))
         self._spend(3e-3 + 2e-6 * n * n + 1e-9 * n**3 * bits * (1 + bits / 1000))
         left, right = (
             fmpq_mat([[p[i] for p in vector for i in range(e)] for vector in vectors]).transpose()

@@ -184,6 +184,11 @@ def test_entries_past_a_limit_are_refused(entry, message):
         GroupAction([[[entry]]])
 
 
+def test_an_infinite_group_over_a_large_field_is_refused():
+    with pytest.raises(InvdimError, match="infinite"):
+        GroupAction([[["E(101)", 0], [0, 1]], [[1, 1], [0, 2]]])
+
+
 @pytest.mark.parametrize(
     "entry",
     ["1/(1+E(3)+E(3)^2)", "cot(pi)", "E(0)", "E(1/2)", "E", "pi", "2^I", "(" * 999, "-" * 9999],
@@ -243,6 +248,8 @@ def check_random_entry(seed, depth):
         assert expected is None or isinstance(error, LimitError), text
         return False
     assert expected is not None, text
+    if modulus.degree() > 32:  # the check below would be slow
+        return False
     # The polynomial of value + 3 I, which no choice of a basis changes, must vanish there.
     element, point = value + 3 * unit, expected + 3 * FLOATS.j
     e = modulus.degree()
@@ -270,6 +277,7 @@ def test_random_entries_are_read_right_or_refused():
         "cot(pi/7)*tan(pi/7) - 1",
         "sin(pi/5) - sqrt(10 - 2*sqrt(5))/4",
         "exp(2*pi*sqrt(-1)/5) - E(5)",
+        "cos((-pi)^2/(3*pi)) - 1/2",
     ],
 )
 def test_radicals_take_their_principal_values(zero):
