@@ -16,10 +16,10 @@ from invdim.limits import refuse_unless_forced
 from invdim.precision import GUARD_BITS, mp, to_mpf, working
 from invdim.rates.sources import Source
 
-_MAX_SECONDS = 10
+_MAX_SECONDS = 3
 """For one search, of which `sample_complexity` makes many."""
 _INTERVALS_PER_BIT = 3
-_MAX_INTERVALS = 100_000
+_MAX_INTERVALS = 10_000
 _WAY_OUT = "Try fewer samples or a larger error."
 
 
@@ -58,7 +58,7 @@ class SeriesSearch:
             for done in count():
                 if not intervals:
                     break
-                if done == _MAX_INTERVALS:
+                if done == _MAX_INTERVALS + stride:
                     refuse_unless_forced(f"Too many degrees have nearly the same risk. {_WAY_OUT}")
                 low, high = intervals.pop()
                 filled = list(self._filled((low, high)))
@@ -75,7 +75,9 @@ class SeriesSearch:
                 ):
                     found.add(low)  # none does
                 else:
-                    middle = (low + high) // 2
+                    # Halving the exponent first crosses many orders of magnitude in a few splits.
+                    far = 1 << (low.bit_length() + high.bit_length()) // 2
+                    middle = low + max(1, min(far, (high - low) // 2) // stride) * stride
                     intervals += [(low, middle), (middle, high)]
         return sorted(found)
 
@@ -92,10 +94,11 @@ class SeriesSearch:
         """The stride times a power of 2, from which the variance alone loses to a lower degree."""
         degree = next(self._filled(count(1)))
         top = self.stride << degree.bit_length()
+        n_classes = len(list(self._filled(range(top, top + self.stride))))
         with mp.workprec(GUARD_BITS):
             while True:
                 bits = top.bit_length()
-                n_calls = _INTERVALS_PER_BIT * self.stride * bits
+                n_calls = _INTERVALS_PER_BIT * n_classes * bits + self.stride
                 each = 3e-4 * (1 + (bits / 1000) ** 2)
                 if n_calls * each + self._sums.seconds(top, 3 * n_calls) > _MAX_SECONDS:
                     refuse_unless_forced(
