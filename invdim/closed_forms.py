@@ -8,7 +8,7 @@ from invdim.counting import poles, sets
 from invdim.counting.ambient import count_monomials
 from invdim.counting.series import Denominator, coefficients
 from invdim.errors import InvalidValueError
-from invdim.limits import forcing, refuse_if_costly, refuse_unless_forced
+from invdim.limits import forcing, refuse_unless_forced
 from invdim.lookup import Query
 from invdim.spaces import Space
 
@@ -91,9 +91,6 @@ def closed_form(space: Any, size: Any, cache: Any, force: Any, executor: Any) ->
 
 
 def _rational(query: Query, size: int | None) -> ClosedForm:
-    refuse_if_costly(
-        "Finding the poles of this series", poles.seconds(query.space), 0, f"{query.ways_out}."
-    )
     _, binary, _ = query.space._coordinates(size)
     for bound in poles.pole_bounds(query.space, size):
         degree = poles.degree_of(bound) + binary

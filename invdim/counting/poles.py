@@ -24,15 +24,6 @@ SPARE_TERMS = 10
 _DOUBLINGS = 20
 
 
-def seconds(space: Space) -> float:
-    """The estimated time before `pole_bounds` yields its first bound. No stored count saves it."""
-    if not isinstance(space, GroupAction):
-        return 0
-    from invdim.counting.groups import factors
-
-    return sum(factor.seconds for factor in factors(space))
-
-
 def pole_bounds(space: Space, size: int | None) -> Iterator[Poles]:
     """Growing bounds, so that a caller can give up early. The last one holds."""
     if isinstance(space, GroupAction):

@@ -143,7 +143,7 @@ class Bound:
         for horizon in horizons(self.space):
             top = min(horizon, self.max_degree or horizon)
             close, settled = self._rough_optimum(
-                log_price + exact_sizes(self.space, horizon).logs[1 : top + 1]
+                exact_sizes(self.space, horizon).logs[1 : top + 1], log_price
             )
             if settled or top == self.max_degree:
                 return Optimum(self._best_of(close, n), True)
@@ -155,20 +155,21 @@ class Bound:
                 return self._look_further(self._best_of(close, n), n, log_price)
         raise AssertionError("the horizons have no end")
 
-    def _rough_optimum(self, variances: Any) -> tuple[list[int], bool]:
+    def _rough_optimum(self, log_sizes: Any, log_price: float) -> tuple[list[int], bool]:
         """The degrees that doubles cannot tell from the best, and whether no later one can win."""
         # The share of delta is the same at every degree, so it is left out of the comparison.
-        degrees = np.flatnonzero(~np.isnan(variances)) + 1
+        degrees = np.flatnonzero(~np.isnan(log_sizes)) + 1
         if not len(degrees):
             return [], False
-        variances, log_radius = variances[degrees - 1], log_of(self.source.radius)
+        variances, log_radius = log_price + log_sizes[degrees - 1], log_of(self.source.radius)
         with np.errstate(all="ignore"):
             risks = np.logaddexp(
                 2 * log_radius - self.source._rough_decays(degrees.astype(float)), variances
             )
-        scale = 1 + abs(variances[0]) + abs(variances[-1]) + abs(log_radius)
+            later = np.logaddexp(variances[-1], log_price)  # with one feature more
+        scale = 1 + abs(log_price) + abs(variances[-1]) + abs(log_radius)
         reach = float(risks.min()) + 1e-11 * scale
-        return degrees[risks <= reach].tolist(), bool(variances[-1] > reach)
+        return degrees[risks <= reach].tolist(), bool(later > reach)
 
     def _tie_bits(self, n: Any) -> int:
         return 2 * self.spare_bits + whole_bits(n)

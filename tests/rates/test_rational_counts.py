@@ -69,6 +69,16 @@ def test_sample_complexity_is_the_inverse(space, error):
     assert enough <= Fraction(1, round(1 / error)) < short
 
 
+def test_a_group_is_counted_only_as_far_as_needed(monkeypatch):
+    def low_degrees(space, degree):
+        assert degree <= 2
+        return invdim.dimensions(space, degree)
+
+    monkeypatch.setattr("invdim.rates.model_sizes.dimensions", low_degrees)
+    ring = GroupAction([[1, 2, 3, 4, 0]])
+    assert optimal_cutoff(ring, ExponentialDecay(1, 2), 10).degree == 2
+
+
 def test_counts_that_end():
     assert SeriesSearch(AlgebraicDecay(1), [1, 0, 2, 1, 0], ()).candidates(1e-30) == [2, 3]
 
