@@ -1,11 +1,14 @@
 """Features straight from their definition, and random data for any space."""
 
+import functools
 import itertools
 import math
 from collections import Counter
+from fractions import Fraction
 
 import numpy as np
 from brute import coordinates
+from flint import fmpq
 
 from invdim import Sets
 
@@ -98,3 +101,35 @@ def feature(pattern, sample, basis="monomial", scaling="sum", weights=None):
         return total / (1 if every else pattern.n_automorphisms)
     norm = math.prod(math.factorial(m) for *_, m in powers)
     return total / math.sqrt(pattern.n_automorphisms * len(maps) * norm)
+
+
+def exact_feature(pattern, sample, basis, weights=None, along=None):
+    """A sum in rationals; with `along`, its derivative in that direction, a sample of 0s and 1s."""
+    graph, d, v = pattern.to_networkx(), size_of(sample), pattern.n_nodes
+    powers = [(0, (i, j), c, m) for (i, j, c), m in Counter(graph.edges(data="channel")).items()]
+    for i, own in graph.nodes(data="exponents"):
+        powers += [(1, (i,), c, m) for c, m in enumerate(own) if m]
+    arrays = parts(pattern.space, sample)
+    moved = along is not None and parts(pattern.space, along)
+
+    @functools.cache
+    def power(x, m):
+        if basis != "hermite" or m < 2:
+            return fmpq(*x.as_integer_ratio()) ** m
+        return power(x, 1) * power(x, m - 1) - (m - 1) * power(x, m - 2)
+
+    every, total = basis == "homomorphism", fmpq(0)
+    for to in (
+        itertools.product(range(d), repeat=v) if every else itertools.permutations(range(d), v)
+    ):
+        value = math.prod(power(1.0 if weights is None else weights[i], 1) for i in to)
+        slope = 0
+        for which, at, c, m in powers:
+            place = (*(to[i] for i in at), c)
+            x = float(arrays[which][place])
+            slope *= power(x, m)
+            if moved and moved[which][place]:
+                slope += value * m * power(x, m - 1)
+            value *= power(x, m)
+        total += slope if moved else value
+    return Fraction(int(total.p), int(total.q)) / (1 if every else pattern.n_automorphisms)

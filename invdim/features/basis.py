@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from itertools import takewhile
-from math import factorial, prod
+from math import factorial, fsum, prod
 from typing import Literal
 
 import numpy as np
 
 from invdim.enumeration.listing import Convention
 from invdim.enumeration.pattern import Pattern
+from invdim.features import accuracy
 from invdim.features.batch import Array, Batch, n_coordinates
 from invdim.features.samples import BATCH_FLOATS, Samples
+from invdim.features.whole import quotient
 from invdim.limits import is_forced, refuse_if_costly
 
 Work = Literal["values", "gradient", "jacobian"]
@@ -19,24 +21,70 @@ Work = Literal["values", "gradient", "jacobian"]
 class Basis:
     """The features of some patterns in the scaling "sum". Results have a row for each pattern."""
 
+    hides_signs = False
+    """Whether positive data give terms of both signs that `measured` does not see."""
+    keeps_whole = True
+    """Whether `plain` is exact on whole numbers, while its terms are small."""
+
     def __init__(self, patterns: Sequence[Pattern], convention: Convention, kind: str) -> None:
         self.convention, self.kind = convention, kind
         self.n_nodes = np.array([pattern.n_nodes for pattern in patterns], dtype=int)
-        self._orders = np.array([[float(p.n_automorphisms)] for p in patterns]).reshape(-1, 1)
+        self.degrees = np.array([[sum(f[3] for f in p._factors)] for p in patterns], dtype=int)
+        self.n_factors = self.degrees + self.n_nodes[:, None] * (kind == "homomorphism")
+        self.repeats = np.ones((len(patterns), 1), object)
+        """How many times `exact` counts each term."""
+        self._orders = np.array([[quotient(p.n_automorphisms)] for p in patterns]).reshape(-1, 1)
         norms = [float(prod(factorial(f[3]) for f in p._factors)) for p in patterns]
         self._norms = np.reshape(norms, (-1, 1))
 
-    def values(self, batch: Batch, variances: Array | None = None, careful: bool = True) -> Array:
+    def values(
+        self,
+        batch: Batch,
+        variances: Array | None = None,
+        careful: bool = True,
+        *,
+        n_samples: int = 1,
+        counts: bool = False,
+    ) -> Array:
         """(patterns, samples).
 
+        With care, lost digits are recomputed or warned of, and with `counts` so is the last digit
+        of a whole number. The `n_samples` of the whole run share the time allowed for that.
+        `variances` are as in `plain`, and get no care.
+        """
+        if careful and variances is None:
+            return accuracy.values(self, batch, n_samples, counts)
+        return self.plain(batch, False, variances)
+
+    def jacobian(self, batch: Batch, careful: bool = True, *, n_samples: int = 1) -> Array:
+        """(patterns, samples, coordinates)."""
+        return accuracy.jacobian(self, batch, n_samples) if careful else self.plain(batch, True)
+
+    def plain(self, batch: Batch, derivative: bool, variances: Array | None = None) -> Array:
+        """The values or the Jacobian, in double precision.
+
         `variances`, by kind of coordinate, are those of the Hermite polynomials, by default 1.
-        Without care, digits lost to cancellation go unnoticed.
         """
         raise NotImplementedError
 
-    def jacobian(self, batch: Batch, careful: bool = True) -> Array:
-        """(patterns, samples, coordinates)."""
+    def measured(
+        self, batch: Batch, derivative: bool, variances: Array | None = None
+    ) -> tuple[Array, Array]:
+        """The same, and the magnitude of the terms in the expansion of each result."""
+        found = self.plain(batch, derivative, variances)
+        return found, abs(found)
+
+    def exact(self, batch: Batch, shift: Array, derivative: bool) -> Array:
+        """Python ints, from samples that `shift` doublings have made integers."""
         raise NotImplementedError
+
+    def operations(self, batch: Batch, derivative: bool) -> float:
+        """About how many `exact` takes for one dense sample of Python ints."""
+        raise NotImplementedError
+
+    def word_seconds(self, batch: Batch) -> Array:
+        """How long `exact` takes on each of these whole samples, if 64-bit integers can serve."""
+        return np.full(len(batch.sizes), np.inf)
 
     def gradient(self, batch: Batch, coefficients: Array) -> Array:
         """(samples, coordinates), for Hermite features with (patterns, samples) coefficients."""
@@ -95,9 +143,10 @@ class Basis:
         if scaling == "sum":
             return np.ones((len(self.n_nodes), len(batch.sizes)))
         if self.kind == "homomorphism":
-            found = np.where(
-                batch.sizes, batch.weights.sum(axis=1) ** self.n_nodes[:, None], np.inf
-            )
+            totals = batch.weights.sum(axis=1)
+            if (batch.weights < 0).any():
+                totals = np.array([fsum(own) for own in batch.weights])
+            found = np.where(batch.sizes, totals ** self.n_nodes[:, None], np.inf)
             return np.where(np.isinf(found) & (batch.sizes > 0), np.nan, found)
         found = falling(batch.sizes, self.n_nodes) / self._orders
         found[np.isinf(found)] = np.nan  # an overflow must not pass for a pattern that does not fit

@@ -36,8 +36,18 @@ class Batch(NamedTuple):
 
     def mapped(self, function: Any) -> "Batch":
         """The same samples, with a function applied to the entries that keeps 0 at 0."""
-        edges = [function(m) for m in self.edges] if self.is_sparse else function(self.edges)
+        if self.is_sparse:
+            edges = [type(m)((function(m.data), m.indices, m.indptr), m.shape) for m in self.edges]
+        else:
+            edges = function(self.edges)
         return self._replace(edges=edges, nodes=function(self.nodes))
+
+    def entries(self) -> list[Array]:
+        """(samples, entries) for each channel and each attribute. Zeros may be left out."""
+        edges = [m.data for m in self.edges] if self.is_sparse else self.edges.swapaxes(0, 1)
+        return [
+            own.reshape(len(self.sizes), -1) for own in (*edges, *np.moveaxis(self.nodes, 2, 0))
+        ]
 
 
 def n_kinds(convention: Convention) -> int:

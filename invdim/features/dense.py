@@ -21,10 +21,18 @@ def execute(step: Step, args: Sequence[Array]) -> Any:
     if step.op == "total":
         return args[0].sum(axis=-1)
     if step.op == "chain":
-        return (args[0] * args[1][..., None, :]) @ args[2]
+        return _product(args[0] * args[1][..., None, :], args[2])
     pin: Pin = step.detail
     parts = (forward(pin.plan, inputs)[pin.plan.outputs[0]] for _, inputs in _slices(pin, args))
     return np.concatenate(list(parts), axis=-1)
+
+
+def _product(left: Array, right: Array) -> Any:
+    if left.dtype == np.int64:  # BLAS is far faster, and exact on small integers.
+        a, b = left.astype(float), right.astype(float)
+        if (abs(a) @ abs(b)).max(initial=0) < 2.0**53:
+            return (a @ b).astype(np.int64)
+    return left @ right
 
 
 def _arguments(step: Step, values: Sequence[Any]) -> list[Any]:

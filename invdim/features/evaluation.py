@@ -11,6 +11,7 @@ import numpy as np
 from invdim.enumeration.pattern import Pattern
 from invdim.errors import InvalidValueError
 from invdim.executors import as_finished, check_executor, worker_count
+from invdim.features.accuracy import FEW_DIGITS_BELOW, warn_of_underflow
 from invdim.features.basis import Basis, Work
 from invdim.features.batch import Array, Batch
 from invdim.features.choice import basis_for
@@ -27,6 +28,7 @@ class Evaluation(NamedTuple):
     kind: str
     scaling: str
     derivative: bool = False
+    n_samples: int = 1
 
     def of(self, samples: Samples, executor: Executor | None) -> Iterator[tuple[Batch, Array]]:
         """Each batch with its result, in any order. The batches do not depend on the executor."""
@@ -35,15 +37,16 @@ class Evaluation(NamedTuple):
         work: Work = "jacobian" if self.derivative else "values"
         basis.check_run(samples, work, keep_sparse=not self.derivative)
         batches = samples.batches(floats, keep_sparse=not self.derivative)
+        run = self._replace(n_samples=len(samples))
         if executor is None:
             for batch in batches:
-                yield batch, _scaled(basis, self.scaling, batch, self.derivative)
+                yield batch, _scaled(run, basis, batch)
             return
         executor = check_executor(executor)
         n_tasks = _TASKS_PER_WORKER * worker_count(executor)
         tasks = _grouped(batches, len(samples) / n_tasks)
         for task, results in as_finished(
-            executor, partial(_run, pickle.dumps(self)), tasks, n_tasks
+            executor, partial(_run, pickle.dumps(run)), tasks, n_tasks
         ):
             yield from zip(task, results, strict=True)
 
@@ -61,7 +64,7 @@ def _grouped(batches: Iterable[Batch], n_samples: float) -> Iterator[list[Batch]
 
 def _run(pickled: bytes, task: list[Batch]) -> list[Array]:
     evaluation, basis = _planned(pickled)
-    return [_scaled(basis, evaluation.scaling, batch, evaluation.derivative) for batch in task]
+    return [_scaled(evaluation, basis, batch) for batch in task]
 
 
 @lru_cache(maxsize=4)
@@ -71,19 +74,27 @@ def _planned(pickled: bytes) -> tuple[Evaluation, Basis]:
     return evaluation, basis_for(tuple(evaluation.patterns), evaluation.kind)
 
 
-def _scaled(basis: Basis, scaling: str, batch: Batch, derivative: bool) -> Array:
-    weightless = (batch.weights.sum(axis=1) == 0) & (batch.sizes > 0)
-    if scaling == "density" and weightless.any():
+@np.errstate(all="ignore")
+def _scaled(evaluation: Evaluation, basis: Basis, batch: Batch) -> Array:
+    _, kind, scaling, derivative, n_samples = evaluation
+    if scaling == "density":  # It does not depend on the unit of the weights.
+        exponents = np.frexp(abs(batch.weights).max(axis=1, initial=0, keepdims=True))[1]
+        batch = batch._replace(weights=np.ldexp(batch.weights, 1 - exponents))
+    divisors = basis.divisors(batch, scaling)
+    if (weightless := (divisors == 0).any(axis=0)).any():
         raise InvalidValueError(
             f"Sample {batch.places[weightless].min()} has node_weights that add up to 0, and so no "
             'density. Use scaling="sum".'
         )
-    with np.errstate(all="ignore"):
-        divisors = basis.divisors(batch, scaling)
-        found = (
-            basis.jacobian(batch) / divisors[..., None]
-            if derivative
-            else basis.values(batch) / divisors
-        )
+    if derivative:
+        sums, divisors = basis.jacobian(batch, n_samples=n_samples), divisors[..., None]
+    else:
+        counts = scaling == "sum" and kind != "hermite"
+        sums = basis.values(batch, n_samples=n_samples, counts=counts)
+    if scaling == "sum":
+        refuse_overflow(batch, sums, axis=1)
+        return sums
+    found = sums / divisors
     refuse_overflow(batch, found, axis=1)
+    warn_of_underflow(batch, (sums != 0) & (abs(found) < FEW_DIGITS_BELOW))
     return found

@@ -1,6 +1,7 @@
 """The three bases on graphs, all as combinations of homomorphism sums."""
 
 from collections.abc import Sequence
+from math import perm
 
 import numpy as np
 from scipy import sparse
@@ -20,13 +21,26 @@ class _Planned(Basis):
     _n_terms = 0
     """Of the combinations that turn homomorphism sums into features."""
 
-    def seconds(self, sizes: Array, work: Work) -> Array:
+    def _effort(self, sizes: Array, work: Work) -> tuple[float, Array]:
+        """The passes through the plan, and the operations that combine its results."""
         plan, terms = self.homomorphisms.plan, self._n_terms + 4 * len(self.homomorphisms.rows)
-        passes, width = (1.0 if work == "values" else 4.0), np.ones_like(sizes)
-        if work == "jacobian":  # Each output runs backwards through about ten steps.
-            passes += 3 * len(plan.outputs) * min(1, 10 / len(plan.steps))
-            width = n_coordinates(self.convention, sizes)
-        return np.asarray(passes * plan.seconds(sizes) + 1e-9 * terms * width)
+        if work != "jacobian":
+            return 1 if work == "values" else 4, np.full(len(sizes), terms)
+        # Each output runs backwards through about ten steps.
+        passes = 2 + 2 * len(plan.outputs) * min(1, 10 / len(plan.steps))
+        return passes, terms * n_coordinates(self.convention, sizes)
+
+    def seconds(self, sizes: Array, work: Work) -> Array:
+        passes, combining = self._effort(sizes, work)
+        return np.asarray(passes * self.homomorphisms.plan.seconds(sizes) + 1e-9 * combining)
+
+    def operations(self, batch: Batch, derivative: bool) -> float:
+        size = batch.weights.shape[1]
+        passes, combining = self._effort(np.array([size]), "jacobian" if derivative else "values")
+        return float(passes * self.homomorphisms.plan.multiplications(size) + combining[0])
+
+    def word_seconds(self, batch: Batch) -> Array:
+        return self.homomorphisms.word_seconds(batch) + 2e-7 * self._n_terms
 
     def sparse_seconds(self, batch: Batch) -> float:
         return sparse_seconds(self.homomorphisms.plan, batch.edges)
@@ -48,11 +62,11 @@ class HomomorphismBasis(_Planned):
         self.homomorphisms = Homomorphisms(expansions.pieces, unions, convention, diagonal=True)
         self._rows = [self.homomorphisms.rows[union] for union in unions]
 
-    def values(self, batch: Batch, variances: Array | None = None, careful: bool = True) -> Array:
-        return self.homomorphisms.values(batch)[self._rows]
+    def plain(self, batch: Batch, derivative: bool, variances: Array | None = None) -> Array:
+        return self.homomorphisms.sums(batch, derivative)[self._rows]
 
-    def jacobian(self, batch: Batch, careful: bool = True) -> Array:
-        return self.homomorphisms.jacobian(batch)[self._rows]
+    def exact(self, batch: Batch, shift: Array, derivative: bool) -> Array:
+        return self.plain(batch, derivative)
 
 
 class MonomialBasis(_Planned):
@@ -64,12 +78,19 @@ class MonomialBasis(_Planned):
         unions = [expansions.union(pattern._pieces) for pattern in patterns]
         self._sums = OneToOne(unions, expansions, convention)
         self.homomorphisms, self._n_terms = self._sums.homomorphisms, self._sums.n_terms
+        self.repeats = np.array([[pattern.n_automorphisms] for pattern in patterns], object)
 
-    def values(self, batch: Batch, variances: Array | None = None, careful: bool = True) -> Array:
-        return self._sums.values(batch, careful) / self._orders
+    def plain(self, batch: Batch, derivative: bool, variances: Array | None = None) -> Array:
+        return (self._sums.plain(batch, derivative).T / self._orders.T).T
 
-    def jacobian(self, batch: Batch, careful: bool = True) -> Array:
-        return self._sums.jacobian(batch, careful) / self._orders[..., None]
+    def measured(
+        self, batch: Batch, derivative: bool, variances: Array | None = None
+    ) -> tuple[Array, Array]:
+        found, terms = self._sums.measured(batch, derivative)
+        return (found.T / self._orders.T).T, (terms.T / self._orders.T).T
+
+    def exact(self, batch: Batch, shift: Array, derivative: bool) -> Array:
+        return self._sums.exact(batch, derivative)
 
 
 class HermiteBasis(_Planned):
@@ -77,6 +98,8 @@ class HermiteBasis(_Planned):
 
     Going through monomials keeps sparse graphs sparse, although He_2(0) is not 0.
     """
+
+    keeps_whole = False
 
     def __init__(self, patterns: Sequence[Pattern], convention: Convention, kind: str) -> None:
         super().__init__(patterns, convention, kind)
@@ -87,16 +110,22 @@ class HermiteBasis(_Planned):
             kinds = [kind_of(factor, convention) for factor in pattern._factors]
             for union, coefficient, lost in expansions.hermite(pattern._factors):
                 places.append((row, columns.setdefault(union, len(columns))))
-                coefficients.append(float(coefficient))
+                coefficients.append(coefficient)
                 pairs.append(np.bincount(kinds, lost, n_kinds(convention)))
-        self._places, self._coefficients = tuple(np.transpose(places)), np.array(coefficients)
+        self._places, self._coefficients = (
+            tuple(np.transpose(places)),
+            np.array(coefficients, object),
+        )
         self._lost_pairs = np.array(pairs)
         self._sums = OneToOne(list(columns), expansions, convention)
         self.homomorphisms, self._n_terms = self._sums.homomorphisms, self._sums.n_terms
+        self._n_terms += len(places)
         self._standard = self._mixing(np.ones(n_kinds(convention)))
+        self._magnitudes = abs(self._standard)
+        self.repeats = np.array([[pattern.n_automorphisms] for pattern in patterns], object)
 
     def _mixing(self, variances: Array) -> sparse.csr_array:
-        entries = self._coefficients * (variances**self._lost_pairs).prod(axis=1)
+        entries = self._coefficients.astype(float) * (variances**self._lost_pairs).prod(axis=1)
         return sparse.csr_array((entries, self._places))
 
     def _scales(self, batch: Batch) -> tuple[Array, Array]:
@@ -104,18 +133,35 @@ class HermiteBasis(_Planned):
         maps = np.maximum(falling(batch.sizes, self._sums.n_nodes), 1)
         return 1 / maps, falling(batch.sizes, self.n_nodes) / self._orders
 
-    def values(self, batch: Batch, variances: Array | None = None, careful: bool = True) -> Array:
+    def _mixed(self, mixing: sparse.csr_array, sums: Array, batch: Batch) -> Array:
         before, after = self._scales(batch)
-        mixing = self._standard if variances is None else self._mixing(variances)
-        return np.asarray(after * (mixing @ (before * self._sums.values(batch, careful))))
-
-    def jacobian(self, batch: Batch, careful: bool = True) -> Array:
-        before, after = self._scales(batch)
-        found = self._sums.jacobian(batch, careful)
-        found *= before[..., None]
-        found = combine(self._standard, found)
-        found *= after[..., None]
+        np.multiply(sums.T, before.T, out=sums.T)
+        found = combine(mixing, sums)
+        np.multiply(found.T, after.T, out=found.T)
         return found
+
+    def plain(self, batch: Batch, derivative: bool, variances: Array | None = None) -> Array:
+        mixing = self._standard if variances is None else self._mixing(variances)
+        return self._mixed(mixing, self._sums.plain(batch, derivative), batch)
+
+    def measured(
+        self, batch: Batch, derivative: bool, variances: Array | None = None
+    ) -> tuple[Array, Array]:
+        mixing = self._standard if variances is None else self._mixing(variances)
+        sums, terms = self._sums.measured(batch, derivative)
+        return self._mixed(mixing, sums, batch), self._mixed(self._magnitudes, terms, batch)
+
+    def exact(self, batch: Batch, shift: Array, derivative: bool) -> Array:
+        rows, columns = self._places
+        kept = self._sums.n_nodes[columns, None]
+        # The nodes that a monomial has lost go anywhere else.
+        ways = np.frompyfunc(perm, 2, 1)(
+            np.maximum(batch.sizes - kept, 0), self.n_nodes[rows, None] - kept
+        )
+        doublings = 2 * self._lost_pairs.sum(axis=1).astype(int)[:, None] * shift
+        factors = self._coefficients[:, None] * ways << doublings.astype(object)
+        terms = (self._sums.exact(batch, derivative)[columns].T * factors.T).T
+        return np.add.reduceat(terms, np.searchsorted(rows, np.arange(len(self.n_nodes))))
 
     def gradient(self, batch: Batch, coefficients: Array) -> Array:
         before, after = self._scales(batch)

@@ -12,6 +12,7 @@ from invdim.features import dense
 from invdim.features.batch import Array, Batch, coordinates
 from invdim.features.plan import plan_for
 from invdim.features.sparse import SparseSteps
+from invdim.features.whole import unwrapped
 
 Union = tuple[int, ...]
 """A pattern, as the sorted numbers of its connected pieces."""
@@ -57,27 +58,51 @@ class Homomorphisms:
                     *() if batch.is_sparse else (0, 1, 2)
                 ).copy()
                 if not self._diagonal and batch.is_sparse:
-                    matrix = matrix - sparse.diags_array(loops)
+                    matrix = matrix - sparse.diags_array(loops, dtype=loops.dtype)
                 elif not self._diagonal:
                     matrix = matrix * ~np.eye(matrix.shape[-1], dtype=bool)
             inputs["edge", c] = matrix
         return inputs
 
-    def _run(self, batch: Batch, keep: bool) -> tuple[Array, list[Any]]:
+    def _connected(self, batch: Batch, keep: bool = False) -> tuple[Array, list[Any]]:
         execute = SparseSteps(batch.edges) if batch.is_sparse else dense.execute
         steps = dense.forward(self.plan, self._inputs(batch), keep, execute)
-        sums = np.ones((len(self.rows), len(batch.sizes)), batch.weights.dtype)
-        for row, output in enumerate(self.plan.outputs, 1):
+        sums = np.ones((len(self.plan.outputs), len(batch.sizes)), batch.weights.dtype)
+        for row, output in enumerate(self.plan.outputs):
             sums[row] = steps[output]
-        for whole, first, rest in self._products:
-            sums[whole] = sums[first] * sums[rest]
         return sums, steps
 
-    def values(self, batch: Batch) -> Array:
-        """(rows, samples)."""
-        return self._run(batch, keep=False)[0]
+    def _with_products(self, connected: Array) -> Array:
+        sums = np.ones((len(self.rows), connected.shape[1]), connected.dtype)
+        sums[1 : 1 + len(connected)] = connected
+        for whole, first, rest in self._products:
+            sums[whole] = sums[first] * sums[rest]
+        return sums
 
-    def jacobian(self, batch: Batch) -> Array:
+    def _run(self, batch: Batch, keep: bool) -> tuple[Array, list[Any]]:
+        connected, steps = self._connected(batch, keep)
+        return self._with_products(connected), steps
+
+    def sums(self, batch: Batch, derivative: bool) -> Array:
+        """(rows, samples), or the Jacobian. Values on 64-bit integers come as Python ints."""
+        if derivative:
+            return self._jacobian(batch)
+        connected = self._connected(batch)[0]
+        if connected.dtype == np.int64:
+            floats = batch.mapped(np.float64)._replace(weights=batch.weights.astype(float))
+            connected = unwrapped(connected, self._connected(floats)[0])
+        return self._with_products(connected)
+
+    def word_seconds(self, batch: Batch) -> Array:
+        """The time on 64-bit integers beyond that on floats; infinite if `unwrapped` could err."""
+        size = batch.weights.shape[1]
+        unsigned = batch.mapped(abs)._replace(weights=abs(batch.weights))
+        largest = self._connected(unsigned)[0].max(axis=0, initial=0)
+        seconds = 0 if batch.is_sparse else 1e-9 * self.plan.multiplications(size)
+        safe = (largest * size < 2.0**110) & (unsigned.weights.max(axis=1, initial=0) < 2.0**62)
+        return np.where(safe, seconds * (largest >= 2.0**53), np.inf)
+
+    def _jacobian(self, batch: Batch) -> Array:
         """(rows, samples, coordinates)."""
         sums, steps = self._run(batch, keep=True)
         width = len(coordinates(self._convention, batch.weights.shape[1]).kind)

@@ -16,6 +16,7 @@ from invdim.enumeration.listing import Convention
 from invdim.enumeration.pattern import Pattern
 from invdim.features.basis import Basis, Work
 from invdim.features.batch import Array, Batch
+from invdim.limits import refuse_if_costly
 
 Part = tuple[tuple[int, int], ...]
 """Pairs of an attribute and its power."""
@@ -37,6 +38,7 @@ class SetBasis(Basis):
 
     def __init__(self, patterns: Sequence[Pattern], convention: Convention, kind: str) -> None:
         super().__init__(patterns, convention, kind)
+        self.hides_signs = kind == "hermite"
         wanted = [
             tuple(sorted(tuple(f[2:] for f in piece.factors) for piece in p._pieces))
             for p in patterns
@@ -58,6 +60,12 @@ class SetBasis(Basis):
     @cached_property
     def _splits(self) -> dict[int, list[tuple[int, int]]]:
         """For each pattern that lacks a part, the ways to share it between two ranges of points."""
+        refuse_if_costly(
+            "Planning these gradients",
+            1e-5 * self._n_splits,
+            70 * self._n_splits,
+            "Lower the degree, or choose patterns with fewer different powers.",
+        )
 
         def halves(whole: Multiset) -> Iterator[tuple[int, int]]:
             counts = Counter(whole)
@@ -74,9 +82,12 @@ class SetBasis(Basis):
     def _tables(
         self, batch: Batch, points: slice, variances: Array | None
     ) -> tuple[list[Array], Array]:
-        """x^m or He_m(x), each (attributes, points, samples); and the weights, (points, samples)."""
+        """x^m or He_m(x), each (attributes, points, samples); and the weights, (points, samples).
+
+        `variances` is (attributes, samples), or broadcasts to that.
+        """
         x = np.ascontiguousarray(batch.nodes[:, points].T)
-        variance = 1.0 if variances is None else variances[: len(x), None, None]
+        variance = 1 if variances is None else variances[: len(x), None]
         powers = [np.ones_like(x), x]
         for m in range(1, self._top):
             lower = m * variance * powers[m - 1] if self.kind == "hermite" else 0
@@ -91,19 +102,31 @@ class SetBasis(Basis):
     ) -> dict[int, Array]:
         """For each row, (points + 1, samples): the sums before each point, and after the last."""
         length, n_samples = next(iter(factors.values())).shape
-        sums = {0: np.ones((length + 1, n_samples))}
+        sums = {0: np.ones((length + 1, n_samples), start.dtype)}
         steps, triangle = np.empty_like(sums[0]), np.tri(min(length, _SHORT) + 1)
+        short = length <= _SHORT and start.dtype != object
         for row in filter(None, rows):
             (part, rest), *others = self._terms[row]
             steps[0] = start[row]
             later = np.multiply(factors[part], sums[rest][:-1], out=steps[1:])
             for part, rest in others:
                 later += factors[part] * sums[rest][:-1]
-            sums[row] = triangle @ steps if length <= _SHORT else steps.cumsum(axis=0)
+            sums[row] = triangle @ steps if short else steps.cumsum(axis=0)
         return sums
 
-    def values(self, batch: Batch, variances: Array | None = None, careful: bool = True) -> Array:
-        sums = np.zeros((len(self._row), len(batch.sizes)))
+    def plain(self, batch: Batch, derivative: bool, variances: Array | None = None) -> Array:
+        evaluate = self._jacobian if derivative else self._values
+        return evaluate(batch, None if variances is None else variances[:, None])
+
+    def exact(self, batch: Batch, shift: Array, derivative: bool) -> Array:
+        evaluate = self._jacobian if derivative else self._values
+        return evaluate(batch, 4 ** shift[None].astype(object))
+
+    def operations(self, batch: Batch, derivative: bool) -> float:
+        return float(self._steps(derivative) * batch.weights.shape[1])
+
+    def _values(self, batch: Batch, variances: Array | None) -> Array:
+        sums = np.zeros((len(self._row), len(batch.sizes)), batch.weights.dtype)
         for first in range(0, batch.weights.shape[1], _POINTS_AT_ONCE):
             factors = self._factors(
                 *self._tables(batch, slice(first, first + _POINTS_AT_ONCE), variances)
@@ -113,13 +136,15 @@ class SetBasis(Basis):
             )
         return sums[self._wanted]
 
-    def _derivatives(self, batch: Batch) -> Iterator[tuple[int, int, Array]]:
+    def _derivatives(
+        self, batch: Batch, variances: Array | None = None
+    ) -> Iterator[tuple[int, int, Array]]:
         """The terms of each pattern's derivative in each attribute, of shape (points, samples).
 
         They need the sums without one point. Joining those before and after it subtracts nothing.
         """
-        powers, weights = self._tables(batch, slice(None), None)
-        factors, start = self._factors(powers, weights), np.zeros(len(self._row))
+        powers, weights = self._tables(batch, slice(None), variances)
+        factors, start = self._factors(powers, weights), np.zeros(len(self._row), weights.dtype)
         rows = sorted({first for ways in self._splits.values() for first, _ in ways})
         before = self._running(factors, start, rows)
         after = self._running({part: f[::-1].copy() for part, f in factors.items()}, start, rows)
@@ -137,9 +162,9 @@ class SetBasis(Basis):
             for part, rest in self._terms[row]:
                 yield from ((place, c, slopes[part, c] * others[rest]) for c, _ in part)
 
-    def jacobian(self, batch: Batch, careful: bool = True) -> Array:
-        found = np.zeros((len(self._wanted), *batch.nodes.T.shape))
-        for place, attribute, term in self._derivatives(batch):
+    def _jacobian(self, batch: Batch, variances: Array | None) -> Array:
+        found = np.zeros((len(self._wanted), *batch.nodes.T.shape), batch.weights.dtype)
+        for place, attribute, term in self._derivatives(batch, variances):
             found[place, attribute] += term
         return found.transpose(0, 3, 2, 1).reshape(
             len(found), len(batch.sizes), batch.nodes[0].size
@@ -151,15 +176,22 @@ class SetBasis(Basis):
             found[attribute] += coefficients[place] * term
         return found.T.reshape(len(batch.sizes), -1)
 
+    @cached_property
+    def _n_splits(self) -> int:
+        return sum(prod(n + 1 for n in Counter(whole).values()) for whole in self._row)
+
+    def _steps(self, derivative: bool) -> int:
+        """Operations for each point."""
+        steps = sum(map(len, self._terms)) + 2 * len(self._row) + len(self._parts) + 3 * self._top
+        if derivative:
+            return 3 * steps + self._n_splits + len(self._wanted) * self.convention.node_dim
+        return steps
+
     def seconds(self, sizes: Array, work: Work) -> Array:
-        steps = sum(map(len, self._terms)) + 2 * len(self._row) + len(self._parts)
-        if work != "values":
-            splits = sum(prod(n + 1 for n in Counter(whole).values()) for whole in self._row)
-            steps = 3 * steps + splits + len(self._wanted) * self.convention.node_dim
-        return np.asarray(1.5e-9 * steps * sizes)
+        return np.asarray(1.5e-9 * self._steps(work != "values") * sizes)
 
     def value_floats(self, size: int) -> float:
-        return (len(self._row) + len(self._parts)) * (min(size, _POINTS_AT_ONCE) + 1)
+        return (len(self._row) + len(self._parts) + self._top) * (min(size, _POINTS_AT_ONCE) + 1)
 
     def gradient_floats(self, size: int) -> float:
         return 3 * (len(self._row) + len(self._parts)) * (size + 1)
