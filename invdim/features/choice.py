@@ -1,11 +1,14 @@
 """Lists the patterns of a basis, if it is affordable, and picks the way to evaluate them."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
+from math import factorial, prod
 
 from flint import fmpz
 
 from invdim.digits import to_digits
+from invdim.enumeration.canonical import Piece
 from invdim.enumeration.pattern import Pattern, convention_of, patterns
 from invdim.errors import LimitError
 from invdim.features.basis import Basis
@@ -41,19 +44,46 @@ def _check_degree(degree: int) -> None:
 def check_chosen(listed: Sequence[Pattern], kind: str) -> None:
     """Refuse single patterns that take too long to plan."""
     _check_degree(max(pattern.degree for pattern in listed))
-    if kind == "homomorphism" or not convention_of(listed[0].space).edge_dim:
-        return
-    # One-to-one sums run over the partitions of each piece's nodes, and over the overlaps of
-    # pieces, which the patterns largely share.
-    sizes = [[min(piece.n_nodes, 100) for piece in pattern._pieces] for pattern in listed]
-    partitions = sum(float(fmpz.bell_number(max(own) - 1)) for own in sizes)
-    overlaps = max(5.0 ** (sum(own) - len(own)) if own[1:] else 0 for own in sizes)
+    if kind == "homomorphism":
+        seconds, memory = 5e-4 * len(listed), 4e3 * len(listed)
+    elif not convention_of(listed[0].space).edge_dim:
+        # The recursion has a row for each part of a pattern, which the patterns largely share.
+        steps = max(len(set(p._pieces)) * _n_parts(p._pieces) for p in listed)
+        seconds, memory = 1e-5 * steps, 150 * steps
+    else:
+        monomials = [
+            prod(f[3] // 2 + 1.0 for f in p._factors) if kind == "hermite" else 1 for p in listed
+        ]
+        distinct = [n / min(n, p.n_automorphisms) for n, p in zip(monomials, listed, strict=True)]
+        partitions = sum(n * _n_partitions(p) for n, p in zip(distinct, listed, strict=True))
+        overlaps = max(n * _n_overlaps(p) for n, p in zip(distinct, listed, strict=True))
+        seconds = 1.5e-4 * (sum(monomials) + partitions + overlaps)
+        memory = 4e3 * sum(distinct) + 500 * sum(monomials)
     refuse_if_costly(
         "Planning these patterns",
-        1.5e-4 * (partitions + overlaps),
-        4e3 * len(listed),
-        'Choose patterns with fewer nodes, or basis="homomorphism".',
+        min(seconds, 1e200),
+        memory,
+        'Choose patterns with fewer nodes and lower powers, or basis="homomorphism".',
     )
+
+
+def _n_parts(pieces: Sequence[Piece]) -> float:
+    return prod(n + 1.0 for n in Counter(pieces).values())
+
+
+def _n_partitions(pattern: Pattern) -> float:
+    """One-to-one sums run over the partitions of each piece's nodes."""
+    return float(fmpz.bell_number(min(max(p.n_nodes for p in pattern._pieces), 100) - 1))
+
+
+def _n_overlaps(pattern: Pattern) -> float:
+    """They also run over the overlaps of pieces, which the patterns largely share."""
+    count = len(pattern._pieces)
+    if count < 2:
+        return 0
+    orders = prod(map(factorial, Counter(pattern._pieces).values()))
+    groupings = max(int(fmpz.bell_number(count)) // orders, int(fmpz(count).partitions_p()))
+    return max(5.0 ** min(pattern.n_nodes - count, 200), 0.05 * min(groupings, 10**100) ** 1.5)
 
 
 def check_affordable(

@@ -87,11 +87,13 @@ class Homomorphisms:
         """(rows, samples), or the Jacobian. Values on 64-bit integers come as Python ints."""
         if derivative:
             return self._jacobian(batch)
-        connected = self._connected(batch)[0]
-        if connected.dtype == np.int64:
-            floats = batch.mapped(np.float64)._replace(weights=batch.weights.astype(float))
-            connected = unwrapped(connected, self._connected(floats)[0])
-        return self._with_products(connected)
+        if batch.weights.dtype != np.int64:
+            return self._run(batch, keep=False)[0]
+        near = self._connected(batch.mapped(np.float64)._replace(weights=batch.weights * 1.0))[0]
+        signed = any((own < 0).any() for own in (*batch.entries(), batch.weights))
+        inexact = signed or near.max(initial=0) >= 2.0**53
+        words = self._connected(batch)[0] if inexact else near.astype(np.int64)
+        return self._with_products(unwrapped(words, near))
 
     def word_seconds(self, batch: Batch) -> Array:
         """The time on 64-bit integers beyond that on floats; infinite if `unwrapped` could err."""

@@ -2,7 +2,7 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from invdim import Graphs, InvariantFeatures, LimitError, Pattern, Sets
+from invdim import Graphs, InvariantFeatures, LimitError, Pattern, Sets, limits
 
 PLAIN = Graphs(directed=False, loops=False)
 
@@ -25,3 +25,20 @@ def test_the_total_over_sparse_samples_and_sets_is_refused():
         clique(4).transform([ring] * 100)
     with pytest.raises(LimitError, match="Evaluating"):
         InvariantFeatures(Sets(1), 12).fit([]).transform([np.ones((10**6, 1))] * 1000)
+
+
+@pytest.mark.parametrize(
+    ("space", "text"),
+    [
+        (PLAIN, "a-b^28 a-c^28 a-d^28 b-c^28 b-d^28 c-d^28"),
+        (PLAIN, "a-b^20 b-c^20 c-d^20 d-e^20 e-f^20 f-g^20"),
+        (
+            Sets(1),
+            " ".join(f"{node}^{1 + i // 4}" for i, node in enumerate("abcdefghijklmnopqrstuvwxyz")),
+        ),
+    ],
+)
+def test_planning_a_large_hermite_pattern_is_refused(space, text, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_SECONDS", 1 if space == Sets(1) else limits.MAX_SECONDS)
+    with pytest.raises(LimitError, match="Planning"):
+        InvariantFeatures(space, patterns=[text], basis="hermite").fit([])
