@@ -46,7 +46,9 @@ class Plan:
         self.expiring: list[list[int]] = [[] for _ in steps]
         for arg in last.keys() - set(outputs):
             self.expiring[last[arg]].append(arg)
-        self._census = Counter((s.op, s.rank, s.op == "pin" and s.detail) for s in steps)
+        self._census: Counter[tuple[str, int, Any]] = Counter(
+            (s.op, s.rank, s.detail if s.op == "pin" else 0) for s in steps
+        )
         self._most, self._all = {}, {}
         for rank in (1, 2):
             made = [step.rank == rank for step in steps]
