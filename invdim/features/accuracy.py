@@ -179,6 +179,7 @@ def _exactly(
     total = (basis.degrees - derivative) * shift + basis.n_nodes[:, None] * weight_shift
     divisors = (basis.repeats << total.astype(object))[(..., None) if derivative else (...,)]
     found = np.frompyfunc(quotient, 2, 1)(exact, divisors).astype(float)
+    warn_of_underflow(batch, (exact != 0) & (abs(found) < FEW_DIGITS_BELOW))
     return found, ~_any(found.astype(object) != exact // divisors)
 
 

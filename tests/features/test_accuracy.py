@@ -32,9 +32,10 @@ DRAWS = {
 
 
 def assert_digits(found, expected, caught):
-    """Only a result that is too small for a float may be wrong."""
+    """Only a result that is too small for a float may be wrong, and then with a warning."""
     lost = np.array([0 < abs(value) < 1e-314 for value in expected])
     assert_allclose(found[~lost], np.array(expected, float)[~lost], rtol=1e-8)
+    assert not lost.any() or any("underflow:" in str(warning.message) for warning in caught)
 
 
 @pytest.mark.parametrize("draw", DRAWS)
