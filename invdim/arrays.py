@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from invdim.errors import InvalidTypeError, InvalidValueError
-from invdim.validation import shown, warn
+from invdim.errors import InvalidTypeError, InvalidValueError, warn
+from invdim.validation import shown
 
 Array = np.ndarray[Any, Any]
 _DEEPEST = 5

@@ -63,15 +63,15 @@ class InvdimWarning(UserWarning):
     """Something deserves attention, though there is an answer."""
 
 
-def warn(message: str) -> None:
-    """Issue an `InvdimWarning` at the user's own line, or hand it to whoever is `collecting`."""
+def warn(message: str, category: type[Warning] = InvdimWarning) -> None:
+    """Warn at the user's own line, or hand it to whoever is `collecting`."""
     if (collected := _collected.get()) is not None:
         collected.append(message)
         return
     frame, level = sys._getframe(), 1
-    while frame.f_back and str(frame.f_globals.get("__package__")).startswith("invdim"):
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(("invdim.", "sklearn.")):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, InvdimWarning, stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)
 
 
 @contextmanager

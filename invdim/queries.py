@@ -111,13 +111,22 @@ def ambient_dimension(
     >>> ambient_dimension(Graphs(), 2, size=10)
     5050
     """
-    from invdim.counting.ambient import plan_ambient
-
     space, degree = check_space(space), check_integer("degree", degree)
-    seconds, memory, compute = plan_ambient(space, degree, space._check_size(size))
-    with forcing(check_flag("force", force)):
+    degrees = range(degree, degree + 1)
+    return ambient_dimensions(space, degrees, space._check_size(size), check_flag("force", force))[
+        0
+    ]
+
+
+def ambient_dimensions(space: Space, degrees: range, size: int | None, force: bool) -> list[int]:
+    """`ambient_dimension` at several degrees, under one limit."""
+    from invdim.counting.ambient import ambient_cost, count_monomials
+
+    real, binary, outputs = space._coordinates(size)
+    seconds, memory = (len(degrees) * part for part in ambient_cost(real, binary, degrees[-1]))
+    with forcing(force):
         refuse_if_costly("This ambient dimension", seconds, memory, "Lower the degree or the size.")
-    return compute()
+    return [outputs * count_monomials(real, binary, degree) for degree in degrees]
 
 
 def stable_size(space: Space, degree: int) -> int:

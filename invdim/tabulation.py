@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from invdim.errors import LimitError
 from invdim.lookup import Query
 from invdim.oeis import oeis_label
-from invdim.queries import ambient_dimension
+from invdim.queries import ambient_dimensions
 from invdim.report.table import Column, Table
 from invdim.spaces import Space
 from invdim.validation import check_integers, shown
@@ -79,7 +79,7 @@ def table(
             notes.append("Point clouds may be stable from a smaller size than is shown.")
         notes.append("Ambient counts all polynomials, invariant or not.")
     for size in chosen:
-        ambient = [ambient_dimension(space, k, size=size, force=query.force) for k in degrees]
+        ambient = ambient_dimensions(space, degrees, size, query.force)
         heading = Column(f"ambient at size {shown(size)}", "exact")
         columns[heading] = list(accumulate(ambient)) if query.cumulative else ambient
     rows = zip(degrees, *columns.values(), strict=True)

@@ -2,14 +2,12 @@
 
 import importlib
 import operator
-import sys
-import warnings
 from collections.abc import Iterable
 from types import ModuleType
 from typing import Any, TypeVar
 
 from invdim.digits import to_digits
-from invdim.errors import InvalidTypeError, InvalidValueError, InvdimWarning, MissingDependencyError
+from invdim.errors import InvalidTypeError, InvalidValueError, MissingDependencyError
 
 Option = TypeVar("Option")
 
@@ -18,14 +16,6 @@ def shown(value: object) -> str:
     """Quote a value in a message, briefly."""
     text = to_digits(value) if type(value) is int else repr(value)
     return text if len(text) <= 60 else f"{text[:40]}... ({len(text)} characters)"
-
-
-def warn(message: str, category: type[Warning] = InvdimWarning) -> None:
-    """Warn at the line that called the package, however deep the cause lies."""
-    frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith(("invdim.", "sklearn.")):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
 
 
 def is_boolean(value: object) -> bool:

@@ -18,7 +18,6 @@ from invdim.cli.options import (
 from invdim.cli.output import save_figure, show
 from invdim.cli.spaces import space_group
 from invdim.enumeration.pattern import patterns
-from invdim.errors import MissingDependencyError
 from invdim.plots.theory import growth_figure
 from invdim.queries import dimensions
 from invdim.spaces import Space
@@ -36,11 +35,8 @@ def _verify(space: Space, max_degree: int, format: str, plot: Path | None, **how
     check_integer("--max-degree", max_degree, minimum=1)
     counts = dict(enumerate(dimensions(space, max_degree, **engine(**how))))
     del counts[0]
-    try:
-        listed = _listed(space, counts)
-        note = f"Listing the patterns counts them a second way, to degree {len(listed)}."
-    except MissingDependencyError as error:
-        listed, note = {}, f"Nothing was listed. {error}"
+    listed = _listed(space, counts)
+    note = f"Listing the patterns counts them a second way, to degree {len(listed)}."
     table = comparison(space, counts.items(), listed)
     found = list(faults(space, counts, listed))
     verdict = "Verdict: FAILED." if found else f"Verdict: passed; {promises(space)}."

@@ -1,10 +1,8 @@
 """The number of all monomials, invariant or not."""
 
-from collections.abc import Callable
 from math import comb, lgamma, log, log2
 
 from invdim.counting.plans import bounded
-from invdim.spaces import Space
 from invdim.spaces.characters import Characters
 
 
@@ -42,11 +40,8 @@ def choose_bits(a: int, b: int) -> float:
     return bounded(small) * (log2(a + b) - log2(small) + spread)
 
 
-def plan_ambient(
-    space: Space, degree: int, size: int | None
-) -> tuple[float, float, Callable[[], int]]:
-    """The estimated seconds and bytes of an ambient dimension, and a function that computes it."""
-    real, binary, outputs = space._coordinates(size)
+def ambient_cost(real: int, binary: int, degree: int) -> tuple[float, float]:
+    """The estimated seconds and bytes of `count_monomials`."""
     bits = (
         choose_bits(real + binary, degree)
         if real
@@ -54,4 +49,4 @@ def plan_ambient(
     )
     n_terms = bounded(min(binary, degree)) + 1 if real else 1
     seconds = n_terms * (1e-6 + 2e-11 * bits**1.6)
-    return seconds, bits, lambda: outputs * count_monomials(real, binary, degree)
+    return seconds, bits

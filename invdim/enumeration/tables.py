@@ -5,11 +5,10 @@ from functools import cache
 from math import inf
 from typing import Any
 
-from invdim.limits import MAX_MEMORY, amount, duration, forcing, refuse_unless_forced
+from invdim.limits import MAX_MEMORY, MAX_SECONDS, amount, duration, forcing, refuse_unless_forced
 
-# The first pattern should come, or be refused, at once.
 MAX_MEMORY_AT_FIRST = 1e8
-MAX_SECONDS_AT_FIRST = 5
+"""Memory is counted as it fills, so a low limit keeps a refusal quick."""
 
 
 class Tables:
@@ -18,7 +17,7 @@ class Tables:
     def __init__(self, degree: int, force: bool) -> None:
         self._limit, self._patience, self._force = (
             MAX_MEMORY_AT_FIRST,
-            float(MAX_SECONDS_AT_FIRST),
+            float(MAX_SECONDS),
             force,
         )
         self._entry, self._memory = 100 + 8 * degree, 0

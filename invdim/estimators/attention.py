@@ -17,13 +17,13 @@ from invdim.attention.search import knot_counts, refined, search
 from invdim.attention.sequences import Array, Sequences, by_length, stacked
 from invdim.attention.spline import Knots
 from invdim.attention.units import Units, exponent
-from invdim.errors import InvalidValueError
+from invdim.errors import InvalidValueError, warn
 from invdim.estimators.base import Estimator, seed_from
 from invdim.limits import refuse_if_costly
 from invdim.rates.attention import KNOT_SCALE, scheduled_coefficients
 from invdim.rationals import check_positive
 from invdim.report.figures import new_figure
-from invdim.validation import check_choice, check_integer, shown, warn
+from invdim.validation import check_choice, check_integer, shown
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -10,7 +10,7 @@ from scipy import linalg, sparse
 from invdim.enumeration.canonical import NODE, pieces_of
 from invdim.enumeration.listing import Convention
 from invdim.enumeration.pattern import Pattern, convention_of, from_pieces
-from invdim.errors import InvalidValueError
+from invdim.errors import InvalidValueError, warn
 from invdim.estimators.base import SpaceEstimator
 from invdim.estimators.units import flattened
 from invdim.features.batch import Array, Batch, Coordinates, kind_of, n_coordinates, n_kinds
@@ -18,7 +18,7 @@ from invdim.features.choice import basis_for, check_affordable, patterns_up_to
 from invdim.features.samples import Samples, refuse_overflow
 from invdim.limits import refuse_if_costly
 from invdim.spaces import Space
-from invdim.validation import check_integer, shown, warn
+from invdim.validation import check_integer, shown
 
 
 class InvariantMoments(SpaceEstimator):
@@ -213,7 +213,8 @@ def _mean_densities(
     basis = basis_for(tuple(listed), "monomial")
     counts, means, norms = np.zeros((3, len(listed)))
     for batch in samples.batches(basis.value_floats, keep_sparse=True):
-        values = basis.values(change(batch) if change else batch) / basis.divisors(batch, "density")
+        sums = basis.values(change(batch) if change else batch, n_samples=len(samples))
+        values = sums / basis.divisors(batch, "density")
         refuse_overflow(batch, values * 4 * len(samples), axis=1)
         fits = basis.n_nodes[:, None] <= batch.sizes
         new = fits.sum(axis=1)

@@ -153,5 +153,5 @@ def _decoded(value: Any, space: Any) -> Any:
     if "space" in value:
         return _SPACES[value["space"]](**value["fields"])
     if "pattern" in value:
-        return Pattern(space, value["pattern"])
+        return Pattern(space, value["pattern"], force=True)
     return np.array(value["entries"], dtype=float).reshape(value["shape"])

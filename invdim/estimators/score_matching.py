@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from invdim.enumeration.pattern import convention_of
-from invdim.errors import InvalidValueError, LimitError
+from invdim.errors import InvalidValueError, LimitError, warn
 from invdim.estimators.base import NotFittedError, SpaceEstimator, seed_from
 from invdim.estimators.normal_equations import (
     TOLERANCE,
@@ -25,7 +25,7 @@ from invdim.features.samples import Samples, refuse_overflow
 from invdim.limits import refuse_if_costly
 from invdim.rationals import check_real
 from invdim.spaces import Space
-from invdim.validation import check_choice, check_flag, check_integer, shown, warn
+from invdim.validation import check_choice, check_flag, check_integer, shown
 
 _FOLDS = 5
 _MOST_SEARCHED_FEATURES = 1000

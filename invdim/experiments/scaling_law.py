@@ -1,12 +1,12 @@
 """Real score matching, beside the bound of Theorem 4."""
 
-import warnings
 from math import factorial
 
 import numpy as np
 from numpy.polynomial import hermite_e
 
 from invdim import progress
+from invdim.errors import collecting
 from invdim.estimators.score_matching import ScoreMatching
 from invdim.experiments.panels import Curve, Outcome, Panel
 from invdim.experiments.sampling import independent
@@ -70,7 +70,7 @@ def run(seed: int, sample_sizes: tuple[int, ...] = SAMPLES) -> Outcome:
 
 
 def _validated_degree(X: Array, seed: int) -> int:
-    with warnings.catch_warnings(action="ignore"):  # a degree past the stable size is of interest
+    with collecting():  # a degree past the stable size is of interest
         return ScoreMatching(Sets(1), standardize=False, random_state=seed).fit(X).degree_
 
 

@@ -5,12 +5,11 @@ Evenly scaled data of both signs cancel by themselves, as when they are centred.
 held to the size that it has without the signs.
 """
 
-import warnings
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from invdim.errors import InvdimWarning
+from invdim.errors import warn
 from invdim.features.batch import Array, Batch, n_kinds
 from invdim.features.whole import doubled, quotient, shifts
 from invdim.limits import MAX_SECONDS, is_forced
@@ -193,4 +192,4 @@ def warn_of_underflow(batch: Batch, lost: Array) -> None:
 
 
 def _warn(message: str) -> None:
-    warnings.warn(message, InvdimWarning, stacklevel=2)
+    warn(message)

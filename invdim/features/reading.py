@@ -10,10 +10,10 @@ from scipy import sparse
 
 from invdim.arrays import real_array, real_sparse
 from invdim.enumeration.listing import Convention
-from invdim.errors import InvalidTypeError, InvalidValueError
+from invdim.errors import InvalidTypeError, InvalidValueError, warn
 from invdim.features.batch import Array
 from invdim.limits import refuse_if_costly
-from invdim.validation import shown, warn
+from invdim.validation import shown
 
 
 class Sample(NamedTuple):

@@ -159,6 +159,7 @@ def test_a_new_basis_meets_the_limit_on_planning():
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
+@pytest.mark.filterwarnings("ignore:.*underflow")
 def test_force_lifts_the_limits_and_numpy_settings_do_not_matter(estimator, monkeypatch):
     tiny = X * 1e-120
     expected = USES[estimator](estimator(Sets(1), 3).fit(tiny), tiny)
