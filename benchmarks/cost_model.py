@@ -3,8 +3,8 @@
 from harness import in_new_process, run
 
 from invdim import Graphs, Sets
-from invdim.counting.choice import plan_counts
-from invdim.limits import amount, duration
+from invdim._support.limits import amount, duration
+from invdim.engines.dispatch import plan_counts
 from invdim.spaces import Space
 
 MULTIGRAPHS = Graphs(directed=False, loops=False)

@@ -8,15 +8,15 @@ from math import ceil
 from harness import agree, compare, in_new_process, run, timed
 
 from invdim import Graphs, dimensions
-from invdim.counting import elimination, modular
-from invdim.limits import amount, duration
+from invdim._support.limits import amount, duration
+from invdim.engines.elimination import big_integers, chinese_remainders
 
 MULTIGRAPHS = Graphs(directed=False, loops=False)
 
 
 def against_plain() -> None:
     ours, counts = timed(lambda: dimensions(MULTIGRAPHS, 64, cache=False))
-    plain, (expected,) = timed(lambda: elimination.eliminate(MULTIGRAPHS._characters(), 64))
+    plain, (expected,) = timed(lambda: big_integers.eliminate(MULTIGRAPHS._characters(), 64))
     agree(counts, expected)
     compare("multigraphs to degree 64, plain big integers", ours, plain, least=2)
 
@@ -38,12 +38,12 @@ def two_workers() -> None:
 def projections() -> None:
     """Time one real batch of the split that a large cluster takes, and multiply."""
     for degree in (150, 200):
-        split = modular.splits(Graphs()._characters(), degree, None)[-1]
+        split = chinese_remainders.splits(Graphs()._characters(), degree, None)[-1]
         seconds, peak = in_new_process(
-            "from invdim.counting import modular\n"
+            "from invdim.engines.elimination import chinese_remainders\n"
             "characters = invdim.Graphs()._characters()\n"
-            f"split = modular.splits(characters, {degree}, None)[-1]\n"
-            f"job = modular._job(characters, {degree}, None, split)\n"
+            f"split = chinese_remainders.splits(characters, {degree}, None)[-1]\n"
+            f"job = chinese_remainders._job(characters, {degree}, None, split)\n"
             "job.compute(job.pieces[-job.cost.batch :])"
         )
         n_pieces = split.n_primes * split.n_values

@@ -10,7 +10,12 @@ if TYPE_CHECKING:
     from invdim.asymptotics.growth import critical_exponent as critical_exponent
     from invdim.asymptotics.growth import estimate_log_dimension as estimate_log_dimension
     from invdim.asymptotics.growth import growth_law as growth_law
-    from invdim.closed_forms import molien_series as molien_series
+    from invdim.counts.closed_forms import molien_series as molien_series
+    from invdim.counts.queries import ambient_dimension as ambient_dimension
+    from invdim.counts.queries import dimension as dimension
+    from invdim.counts.queries import dimensions as dimensions
+    from invdim.counts.queries import stable_size as stable_size
+    from invdim.counts.tabulation import table as table
     from invdim.enumeration.pattern import Pattern as Pattern
     from invdim.enumeration.pattern import patterns as patterns
     from invdim.errors import InvdimError as InvdimError
@@ -27,10 +32,6 @@ if TYPE_CHECKING:
     from invdim.plots.theory import plot_regimes as plot_regimes
     from invdim.plots.theory import plot_risk as plot_risk
     from invdim.plots.theory import plot_tradeoff as plot_tradeoff
-    from invdim.queries import ambient_dimension as ambient_dimension
-    from invdim.queries import dimension as dimension
-    from invdim.queries import dimensions as dimensions
-    from invdim.queries import stable_size as stable_size
     from invdim.rates.attention import AttentionRate as AttentionRate
     from invdim.rates.attention import attention_rate as attention_rate
     from invdim.rates.cutoffs import Cutoff as Cutoff
@@ -48,16 +49,15 @@ if TYPE_CHECKING:
     from invdim.spaces import Hypergraphs as Hypergraphs
     from invdim.spaces import PointClouds as PointClouds
     from invdim.spaces import Sets as Sets
-    from invdim.tabulation import table as table
 
 # Names load on first use, so that printing a table never waits for scikit-learn.
 _PUBLIC = {
     "errors": ["InvdimError", "InvdimWarning", "LimitError"],
     "spaces": ["Equivariant", "Graphs", "GroupAction", "Hypergraphs", "PointClouds", "Sets"],
-    "queries": ["ambient_dimension", "dimension", "dimensions", "stable_size"],
+    "counts.queries": ["ambient_dimension", "dimension", "dimensions", "stable_size"],
     "report.table": ["Table"],
-    "tabulation": ["table"],
-    "closed_forms": ["molien_series"],
+    "counts.tabulation": ["table"],
+    "counts.closed_forms": ["molien_series"],
     "asymptotics.growth": ["critical_exponent", "estimate_log_dimension", "growth_law"],
     "asymptotics.comparison": ["compare_asymptotics"],
     "rates.sources": ["AlgebraicDecay", "ExponentialDecay"],

@@ -10,9 +10,9 @@ from itertools import islice
 from typing import Any, TypeVar
 
 import invdim
+from invdim._support.limits import forcing, is_forced
+from invdim._support.validation import shown
 from invdim.errors import InvalidTypeError, InvdimError, WorkerError, collecting, warn
-from invdim.limits import forcing, is_forced
-from invdim.validation import shown
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")

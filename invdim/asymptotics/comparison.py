@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from math import log
 
+from invdim._support.precision import exported, mp
+from invdim._support.validation import check_integers
 from invdim.asymptotics.growth import estimate, growth_law, set_dimension, stated_accuracy
+from invdim.counts.queries import dimensions
 from invdim.errors import InvalidValueError
-from invdim.precision import exported, mp
-from invdim.queries import dimensions
 from invdim.report.table import Column, Table
 from invdim.spaces import Space
-from invdim.validation import check_integers
 
 _ROUNDING = 1e-9
 

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import mpmath
 
+from invdim._support.precision import GUARD_BITS, exported, mp, to_mpf
+from invdim._support.validation import check_integer
 from invdim.asymptotics.mass import mass_formula
 from invdim.asymptotics.saddle import saddle_point
 from invdim.errors import InvalidValueError, LimitError
-from invdim.precision import GUARD_BITS, exported, mp, to_mpf
 from invdim.spaces import Space, check_space
 from invdim.spaces.base import check_has_features
-from invdim.validation import check_integer
 
 MAX_DEGREE = 10**14
 MAX_ATTRIBUTES = 10**9

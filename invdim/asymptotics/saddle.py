@@ -9,7 +9,7 @@ from math import exp, expm1, factorial, log, pi
 
 import numpy as np
 
-from invdim.precision import mp
+from invdim._support.precision import mp
 
 _SMALL = 0.02
 """Below this s the sum over j is long, and the expansion in zeta values is exact to rounding."""

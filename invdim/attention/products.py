@@ -6,7 +6,7 @@ for them. For the same reason we avoid `scipy.linalg`, which has a second pool o
 
 import numpy as np
 
-from invdim.arrays import Array
+from invdim._support.arrays import Array
 
 _MOST_TERMS, _MOST_ROWS, _LEAST_ROWS = 230_000, 8192, 12
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from invdim.arrays import Array, read_collection, real_array
+from invdim._support.arrays import Array, read_collection, real_array
+from invdim._support.validation import shown
 from invdim.errors import InvalidTypeError, InvalidValueError
-from invdim.validation import shown
 
 Mask = Sequence[Array] | None
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from invdim.arrays import Array as Array
+from invdim._support.arrays import Array as Array
 from invdim.attention.products import times
 
 

@@ -4,9 +4,9 @@ from contextlib import suppress
 
 import click
 
+from invdim._support.limits import amount
 from invdim.cli.options import format_option
 from invdim.cli.output import show, tell
-from invdim.limits import amount
 from invdim.report.table import Column, Table
 from invdim.spaces.base import counted
 from invdim.store import cache, records

@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
+from invdim._support.digits import to_digits
 from invdim.cli.options import engine, engine_options, number
 from invdim.cli.output import tell, write
 from invdim.cli.spaces import space_group
-from invdim.closed_forms import ClosedForm, closed_form, product_exponent
-from invdim.digits import to_digits
+from invdim.counts.closed_forms import ClosedForm, closed_form, product_exponent
 from invdim.spaces import Space
 
 

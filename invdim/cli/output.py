@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from invdim import progress
+from invdim._support import progress
 from invdim.report.formats import lines, remarks
 from invdim.report.table import Table
 

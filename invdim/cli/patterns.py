@@ -6,18 +6,18 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from invdim import progress
+from invdim._support import progress
+from invdim._support.limits import forcing, refuse_unless_forced
+from invdim._support.validation import shown
 from invdim.cli.options import flag, format_option, number, plot_option
 from invdim.cli.output import save_figure, show
 from invdim.cli.spaces import space_group
+from invdim.counts.queries import dimension
 from invdim.enumeration.pattern import Pattern, patterns
-from invdim.limits import forcing, refuse_unless_forced
 from invdim.plots.gallery import check_gallery_size, plot_patterns
-from invdim.queries import dimension
 from invdim.report.cells import Formula
 from invdim.report.table import Column, Table
 from invdim.spaces import Space
-from invdim.validation import shown
 
 MAX_PATTERNS = 10**7
 _FIRST_PAGE = 5000

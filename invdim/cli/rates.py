@@ -5,17 +5,17 @@ from typing import Any
 
 import click
 
+from invdim._support.limits import forcing
+from invdim._support.rationals import check_positive, check_samples, written
 from invdim.cli.options import flag, format_option, number, plot_option
 from invdim.cli.output import save_figure, show
 from invdim.cli.spaces import space_group
-from invdim.limits import forcing
 from invdim.plots.theory import plot_regimes, risk_figure, tradeoff_figure
 from invdim.rates.attention_table import attention_table
 from invdim.rates.bound import Bound
 from invdim.rates.cutoffs import cutoff_steps, samples_for
 from invdim.rates.sources import AlgebraicDecay, ExponentialDecay, Source
 from invdim.rates.sweep import DEFAULT_SAMPLES, sweep_table
-from invdim.rationals import check_positive, check_samples, written
 from invdim.report.cells import plain
 from invdim.spaces import Space
 

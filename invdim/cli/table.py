@@ -4,13 +4,13 @@ from typing import Any
 
 import click
 
+from invdim._support.digits import to_digits
 from invdim.cli.options import engine, engine_options, flag, format_option, number
 from invdim.cli.output import show, write
 from invdim.cli.spaces import space_group
-from invdim.digits import to_digits
-from invdim.queries import dimensions
+from invdim.counts.queries import dimensions
+from invdim.counts.tabulation import table
 from invdim.spaces import Space
-from invdim.tabulation import table
 
 
 def _print_table(

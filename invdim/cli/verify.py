@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from invdim._support.validation import check_integer
 from invdim.asymptotics.comparison import comparison, faults, promises
 from invdim.asymptotics.growth import set_dimension
 from invdim.cli.options import (
@@ -17,11 +18,10 @@ from invdim.cli.options import (
 )
 from invdim.cli.output import save_figure, show
 from invdim.cli.spaces import space_group
+from invdim.counts.queries import dimensions
 from invdim.enumeration.pattern import patterns
 from invdim.plots.theory import growth_figure
-from invdim.queries import dimensions
 from invdim.spaces import Space
-from invdim.validation import check_integer
 
 _MOST_LISTED = 100_000
 

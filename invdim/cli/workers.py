@@ -11,9 +11,9 @@ from contextlib import contextmanager
 
 import click
 
+from invdim._support.validation import require, shown
 from invdim.cli.output import tell
 from invdim.errors import WorkerError
-from invdim.validation import require, shown
 
 _CONNECT_SECONDS = 4
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from invdim.cli.output import progress_bar, tell
-from invdim.oeis import oeis_label
-from invdim.queries import dimensions
+from invdim.counts.oeis import oeis_label
+from invdim.counts.queries import dimensions
 from invdim.store import records
 from invdim.store.shipped import Entry, catalogue
 

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from operator import length_hint
 from typing import Any
 
+from invdim._support.limits import refuse_if_costly
+from invdim._support.validation import check_integer, check_integers, shown
 from invdim.enumeration.canonical import NODE, Factor
 from invdim.enumeration.listing import Convention
 from invdim.enumeration.notation import check_length, has_channels
 from invdim.errors import InvalidTypeError, InvalidValueError
-from invdim.limits import refuse_if_costly
-from invdim.validation import check_integer, check_integers, shown
 
 MAX_DIGITS = 18
 

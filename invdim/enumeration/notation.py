@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from invdim.digits import from_digits
+from invdim._support.digits import from_digits
+from invdim._support.limits import refuse_unless_forced
+from invdim._support.validation import shown
 from invdim.enumeration.canonical import NODE, Factor
 from invdim.enumeration.listing import Convention
 from invdim.errors import InvalidValueError
-from invdim.limits import refuse_unless_forced
-from invdim.validation import shown
 
 MAX_FACTORS = 100_000
 

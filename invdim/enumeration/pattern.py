@@ -6,15 +6,15 @@ from functools import partial
 from math import perm
 from typing import Any
 
-from invdim.digits import to_digits
+from invdim._support.digits import to_digits
+from invdim._support.limits import forcing, is_forced, refuse_if_costly, refuse_unless_forced
+from invdim._support.validation import check_choice, check_flag, check_integer, shown
 from invdim.enumeration import conversion, notation
 from invdim.enumeration.canonical import Factor, Piece, count_automorphisms, joined, pieces_of
 from invdim.enumeration.listing import Convention, Listing, Recipe, expand
 from invdim.enumeration.tables import Tables
 from invdim.errors import InvalidTypeError, InvalidValueError, LimitError
-from invdim.limits import forcing, is_forced, refuse_if_costly, refuse_unless_forced
 from invdim.spaces import Graphs, Sets, Space, check_space
-from invdim.validation import check_choice, check_flag, check_integer, shown
 
 MAX_TERMS = 100_000
 MAX_DEGREE = 10_000

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from invdim.limits import refuse_unless_forced
+from invdim._support.limits import refuse_unless_forced
 
 MAX_STEPS = 10_000_000
 """A step is one look at a node or at the end of an edge."""

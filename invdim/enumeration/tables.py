@@ -5,7 +5,14 @@ from functools import cache
 from math import inf
 from typing import Any
 
-from invdim.limits import MAX_MEMORY, MAX_SECONDS, amount, duration, forcing, refuse_unless_forced
+from invdim._support.limits import (
+    MAX_MEMORY,
+    MAX_SECONDS,
+    amount,
+    duration,
+    forcing,
+    refuse_unless_forced,
+)
 
 MAX_MEMORY_AT_FIRST = 1e8
 """Memory is counted as it fills, so a low limit keeps a refusal quick."""

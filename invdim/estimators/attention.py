@@ -8,7 +8,10 @@ from sklearn.base import RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import r2_score
 
-from invdim.arrays import real_array
+from invdim._support.arrays import real_array
+from invdim._support.limits import refuse_if_costly
+from invdim._support.rationals import check_positive
+from invdim._support.validation import check_choice, check_integer, shown
 from invdim.attention.cost import cost_of_fit, cost_of_prediction
 from invdim.attention.descent import Model, linked, n_parameters
 from invdim.attention.misfit import misfit
@@ -19,11 +22,8 @@ from invdim.attention.spline import Knots
 from invdim.attention.units import Units, exponent
 from invdim.errors import InvalidValueError, warn
 from invdim.estimators.base import Estimator, seed_from
-from invdim.limits import refuse_if_costly
 from invdim.rates.attention import KNOT_SCALE, scheduled_coefficients
-from invdim.rationals import check_positive
 from invdim.report.figures import new_figure
-from invdim.validation import check_choice, check_integer, shown
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -10,12 +10,12 @@ import numpy as np
 from sklearn import exceptions
 from sklearn.base import BaseEstimator
 
+from invdim._support.limits import forcing
+from invdim._support.validation import check_flag, check_integer, shown
 from invdim.enumeration.pattern import convention_of
 from invdim.errors import InvalidValueError, InvdimError, LimitError
-from invdim.features.samples import Samples
-from invdim.limits import forcing
+from invdim.features.data.samples import Samples
 from invdim.spaces import Graphs, Sets, Space
-from invdim.validation import check_flag, check_integer, shown
 
 
 def seed_from(random_state: Any) -> int:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from invdim._support.validation import check_choice, check_flag, check_integer
 from invdim.enumeration.pattern import Pattern, convention_of
 from invdim.errors import InvalidValueError
 from invdim.estimators.attention import AttentionRegressor
@@ -14,9 +15,8 @@ from invdim.estimators.moments import InvariantMoments
 from invdim.estimators.score_matching import ScoreMatching
 from invdim.estimators.transfer import RULES
 from invdim.estimators.transformer import InvariantFeatures
-from invdim.features.batch import n_kinds
-from invdim.features.choice import count_features
-from invdim.validation import check_choice, check_flag, check_integer
+from invdim.features.data.batch import n_kinds
+from invdim.features.selection import count_features
 
 
 def check_state(model: Estimator) -> None:

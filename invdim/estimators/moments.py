@@ -7,18 +7,18 @@ from typing import Any, Self
 import numpy as np
 from scipy import linalg, sparse
 
+from invdim._support.limits import refuse_if_costly
+from invdim._support.validation import check_integer, shown
 from invdim.enumeration.canonical import NODE, pieces_of
 from invdim.enumeration.listing import Convention
 from invdim.enumeration.pattern import Pattern, convention_of, from_pieces
 from invdim.errors import InvalidValueError, warn
 from invdim.estimators.base import SpaceEstimator
 from invdim.estimators.units import flattened
-from invdim.features.batch import Array, Batch, Coordinates, kind_of, n_coordinates, n_kinds
-from invdim.features.choice import basis_for, check_affordable, patterns_up_to
-from invdim.features.samples import Samples, refuse_overflow
-from invdim.limits import refuse_if_costly
+from invdim.features.data.batch import Array, Batch, Coordinates, kind_of, n_coordinates, n_kinds
+from invdim.features.data.samples import Samples, refuse_overflow
+from invdim.features.selection import basis_for, check_affordable, patterns_up_to
 from invdim.spaces import Space
-from invdim.validation import check_integer, shown
 
 
 class InvariantMoments(SpaceEstimator):

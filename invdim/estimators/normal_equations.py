@@ -11,15 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from invdim._support.limits import refuse_if_costly
 from invdim.enumeration.pattern import Pattern
 from invdim.errors import InvalidValueError
 from invdim.estimators.transfer import Transfer
 from invdim.estimators.units import flattened
-from invdim.features.basis import Work
-from invdim.features.batch import Array, n_coordinates
-from invdim.features.choice import basis_for
-from invdim.features.samples import Samples, refuse_overflow
-from invdim.limits import refuse_if_costly
+from invdim.features.bases.basis import Work
+from invdim.features.data.batch import Array, n_coordinates
+from invdim.features.data.samples import Samples, refuse_overflow
+from invdim.features.selection import basis_for
 
 TOLERANCE = 1e-4
 """The relative error from rounding past which a result gets a warning."""

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from invdim import __version__
+from invdim._support.validation import shown
 from invdim.enumeration.pattern import Pattern
 from invdim.errors import InvalidTypeError, InvalidValueError, InvdimError
 from invdim.estimators.attention import AttentionRegressor
@@ -22,7 +23,6 @@ from invdim.estimators.score_matching import ScoreMatching
 from invdim.estimators.transformer import InvariantFeatures
 from invdim.spaces import Graphs, Sets
 from invdim.store.files import write_atomically
-from invdim.validation import shown
 
 FORMAT = 1
 _MODELS = {

@@ -5,6 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from invdim._support.limits import refuse_if_costly
+from invdim._support.rationals import check_real
+from invdim._support.validation import check_choice, check_flag, check_integer, shown
 from invdim.enumeration.pattern import convention_of
 from invdim.errors import InvalidValueError, LimitError, warn
 from invdim.estimators.base import NotFittedError, SpaceEstimator, seed_from
@@ -18,14 +21,11 @@ from invdim.estimators.normal_equations import (
 )
 from invdim.estimators.transfer import RULES, Transfer
 from invdim.estimators.units import Flat, flattened, pooled
-from invdim.features.basis import Basis, Work
-from invdim.features.batch import Array, Batch, kind_of, n_coordinates
-from invdim.features.choice import basis_for, check_affordable, count_features, patterns_up_to
-from invdim.features.samples import Samples, refuse_overflow
-from invdim.limits import refuse_if_costly
-from invdim.rationals import check_real
+from invdim.features.bases.basis import Basis, Work
+from invdim.features.data.batch import Array, Batch, kind_of, n_coordinates
+from invdim.features.data.samples import Samples, refuse_overflow
+from invdim.features.selection import basis_for, check_affordable, count_features, patterns_up_to
 from invdim.spaces import Space
-from invdim.validation import check_choice, check_flag, check_integer, shown
 
 _FOLDS = 5
 _MOST_SEARCHED_FEATURES = 1000

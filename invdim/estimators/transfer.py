@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from invdim.features.basis import Basis, falling
-from invdim.features.batch import Array
+from invdim.features.bases.basis import Basis, falling
+from invdim.features.data.batch import Array
 
 RULES = ["mean_field", "isometric"]
 

@@ -7,16 +7,16 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import TransformerMixin
 
+from invdim._support.limits import refuse_if_costly
+from invdim._support.validation import check_choice, check_flag, check_integer, shown
 from invdim.enumeration.pattern import Pattern, convention_of
 from invdim.errors import InvalidTypeError, InvalidValueError
 from invdim.estimators.base import SpaceEstimator
-from invdim.features.batch import Array, Batch, coordinates
-from invdim.features.choice import BASES, check_affordable, check_chosen, patterns_up_to
+from invdim.features.data.batch import Array, Batch, coordinates
+from invdim.features.data.samples import Samples
 from invdim.features.evaluation import Evaluation
-from invdim.features.samples import Samples
-from invdim.limits import refuse_if_costly
+from invdim.features.selection import BASES, check_affordable, check_chosen, patterns_up_to
 from invdim.spaces import Space
-from invdim.validation import check_choice, check_flag, check_integer, shown
 
 
 class InvariantFeatures(TransformerMixin, SpaceEstimator):  # type: ignore[misc]

@@ -6,8 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from invdim.enumeration.listing import Convention
-from invdim.features.batch import Array, Batch, Coordinates, coordinates, n_coordinates, n_kinds
-from invdim.features.samples import Samples
+from invdim.features.data.batch import (
+    Array,
+    Batch,
+    Coordinates,
+    coordinates,
+    n_coordinates,
+    n_kinds,
+)
+from invdim.features.data.samples import Samples
 
 
 class Flat(NamedTuple):

@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.interpolate import BSpline
 
 from invdim.experiments.panels import Curve
-from invdim.features.batch import Array
+from invdim.features.data.batch import Array
 
 NOISE, N_TOKENS, N_TEST = 0.07, 3, 2000
 Link = Callable[[Array], Array]

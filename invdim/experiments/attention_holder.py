@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from invdim import progress
+from invdim._support import progress
 from invdim.estimators.attention import AttentionRegressor
 from invdim.experiments.attention_data import (
     N_TEST,

@@ -4,7 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from invdim import progress
+from invdim._support import progress
 from invdim.experiments.attention_data import (
     N_TEST,
     NOISE,

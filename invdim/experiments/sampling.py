@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from invdim.features.batch import Array
+from invdim.features.data.batch import Array
 
 
 def independent(

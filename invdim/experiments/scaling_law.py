@@ -5,12 +5,12 @@ from math import factorial
 import numpy as np
 from numpy.polynomial import hermite_e
 
-from invdim import progress
+from invdim._support import progress
 from invdim.errors import collecting
 from invdim.estimators.score_matching import ScoreMatching
 from invdim.experiments.panels import Curve, Outcome, Panel
 from invdim.experiments.sampling import independent
-from invdim.features.batch import Array
+from invdim.features.data.batch import Array
 from invdim.rates.cutoffs import optimal_cutoff
 from invdim.rates.sources import ExponentialDecay
 from invdim.report.table import Column, Table

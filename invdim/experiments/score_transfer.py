@@ -4,7 +4,7 @@ import numpy as np
 
 from invdim.experiments.panels import Curve, Outcome, Panel
 from invdim.experiments.sampling import symmetric
-from invdim.features.batch import Array
+from invdim.features.data.batch import Array
 from invdim.report.table import Column, Table
 
 _SIZE, _TRAIN, _TEST, _LAST_POWER = 10, 2000, 200, 8

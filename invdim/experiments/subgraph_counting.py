@@ -5,11 +5,11 @@ from itertools import combinations
 import numpy as np
 from sklearn.linear_model import LinearRegression
 
-from invdim import progress
+from invdim._support import progress
 from invdim.estimators.transformer import InvariantFeatures
 from invdim.experiments.panels import Curve, Outcome, Panel
 from invdim.experiments.sampling import symmetric
-from invdim.features.batch import Array
+from invdim.features.data.batch import Array
 from invdim.report.table import Column, Table
 from invdim.spaces import Graphs
 

@@ -11,11 +11,11 @@ import numpy as np
 from invdim.enumeration.pattern import Pattern
 from invdim.errors import InvalidValueError
 from invdim.executors import as_finished, check_executor, worker_count
-from invdim.features.accuracy import FEW_DIGITS_BELOW, warn_of_underflow
-from invdim.features.basis import Basis, Work
-from invdim.features.batch import Array, Batch
-from invdim.features.choice import basis_for
-from invdim.features.samples import Samples, refuse_overflow
+from invdim.features.bases.accuracy import FEW_DIGITS_BELOW, warn_of_underflow
+from invdim.features.bases.basis import Basis, Work
+from invdim.features.data.batch import Array, Batch
+from invdim.features.data.samples import Samples, refuse_overflow
+from invdim.features.selection import basis_for
 
 _TASKS_PER_WORKER = 4
 _BATCHES_PER_TASK = 16

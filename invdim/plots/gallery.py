@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from invdim._support.limits import forcing, refuse_if_costly
+from invdim._support.validation import check_flag
 from invdim.enumeration.canonical import NODE, Piece
 from invdim.enumeration.listing import Convention
 from invdim.enumeration.notation import node_name
 from invdim.enumeration.pattern import Pattern, convention_of
 from invdim.errors import InvalidTypeError, LimitError
-from invdim.limits import forcing, refuse_if_costly
 from invdim.report.figures import COLOURS, new_figure
-from invdim.validation import check_flag
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

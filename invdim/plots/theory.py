@@ -7,21 +7,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from invdim._support.limits import forcing
+from invdim._support.precision import GUARD_BITS, mp, to_mpf
+from invdim._support.rationals import check_samples, written
+from invdim._support.validation import check_flag
 from invdim.asymptotics.comparison import compare_asymptotics
 from invdim.asymptotics.growth import set_dimension, stated_accuracy
 from invdim.errors import InvalidValueError, LimitError
-from invdim.limits import forcing
-from invdim.precision import GUARD_BITS, mp, to_mpf
 from invdim.rates.bound import Bound
 from invdim.rates.cutoffs import cutoff_for
 from invdim.rates.sources import Number, Source
 from invdim.rates.sweep import sweep_table
-from invdim.rationals import check_samples, written
 from invdim.report.cells import plain
 from invdim.report.figures import BLUE, GREEN, GREY, ORANGE, RED, new_figure, power_ticks
 from invdim.report.table import Table
 from invdim.spaces import Space
-from invdim.validation import check_flag
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

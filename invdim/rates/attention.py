@@ -5,13 +5,13 @@ from fractions import Fraction
 
 import mpmath
 
+from invdim._support.limits import forcing
+from invdim._support.precision import GUARD_BITS, exported, mp, to_mpf, working
+from invdim._support.rationals import check_positive, check_samples, log_of
+from invdim._support.validation import check_flag, check_integer, shown
 from invdim.errors import InvalidValueError
-from invdim.limits import forcing
-from invdim.precision import GUARD_BITS, exported, mp, to_mpf, working
 from invdim.rates.sources import MAX_EXPONENT, Number, check_length
-from invdim.rationals import check_positive, check_samples, log_of
 from invdim.report.cells import result_repr
-from invdim.validation import check_flag, check_integer, shown
 
 KNOT_SCALE = 16
 

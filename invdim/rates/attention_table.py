@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from invdim._support.rationals import check_positive, check_samples, written
 from invdim.rates.attention import KNOT_SCALE, attention_rate
 from invdim.rates.sources import Number
-from invdim.rationals import check_positive, check_samples, written
 from invdim.report.table import Column, Table
 
 

@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import mpmath
 import numpy as np
 
+from invdim._support.limits import refuse_unless_forced
+from invdim._support.precision import GUARD_BITS, mp, to_mpf, whole_bits, working
+from invdim._support.rationals import check_positive, check_real, log_of, quoted, written
 from invdim.asymptotics.growth import MAX_DEGREE, has_growth_law
 from invdim.asymptotics.search import last_true, peak
 from invdim.errors import InvalidValueError
-from invdim.limits import refuse_unless_forced
-from invdim.precision import GUARD_BITS, mp, to_mpf, whole_bits, working
 from invdim.rates.model_sizes import estimated_log_size, exact_degree, exact_sizes, horizons
 from invdim.rates.sources import check_length, check_source
-from invdim.rationals import check_positive, check_real, log_of, quoted, written
 from invdim.spaces.base import check_has_features
 
 if TYPE_CHECKING:
@@ -83,7 +83,7 @@ class Bound:
 
     @cached_property
     def _series(self) -> "SeriesSearch":
-        from invdim.closed_forms import closed_form
+        from invdim.counts.closed_forms import closed_form
         from invdim.rates.series_search import SeriesSearch
 
         form = closed_form(self.space, None, cache=True, force=False, executor=None)

@@ -7,17 +7,17 @@ from typing import Any
 
 import mpmath
 
+from invdim._support.limits import forcing, refuse_if_costly
+from invdim._support.precision import MAX_BITS, exported, mp, to_mpf, whole_bits, working
+from invdim._support.rationals import check_positive, check_samples, quoted
+from invdim._support.validation import check_flag, check_integer
 from invdim.asymptotics.growth import MAX_DEGREE
 from invdim.errors import InvalidValueError, LimitError
-from invdim.limits import forcing, refuse_if_costly
-from invdim.precision import MAX_BITS, exported, mp, to_mpf, whole_bits, working
 from invdim.rates.bound import Bound
 from invdim.rates.sources import Number, Source
-from invdim.rationals import check_positive, check_samples, quoted
 from invdim.report.cells import plain, result_repr
 from invdim.report.table import Column, Table
 from invdim.spaces import Space
-from invdim.validation import check_flag, check_integer
 
 _SECONDS_PER_STEP = 6e-3
 _LARGER_ERROR = "Ask for a larger error."

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from invdim.asymptotics.growth import critical_exponent, estimate
-from invdim.queries import dimensions
+from invdim.counts.queries import dimensions
 from invdim.spaces import Space
 from invdim.spaces.characters import ONE
 from invdim.store.shipped import shipped_degree

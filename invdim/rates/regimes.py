@@ -6,13 +6,13 @@ from typing import Any
 
 import sympy
 
+from invdim._support.limits import forcing
+from invdim._support.precision import mp
+from invdim._support.validation import check_flag
 from invdim.asymptotics.growth import critical_exponent, set_dimension
-from invdim.limits import forcing
-from invdim.precision import mp
 from invdim.rates.sources import AlgebraicDecay, ExponentialDecay, Source, check_source
 from invdim.report.table import Column, Table
 from invdim.spaces import Space
-from invdim.validation import check_flag
 
 N = sympy.Symbol("n")
 CAVEAT = "These are upper bounds, and their exponents hold up to a factor 1 + o(1)."

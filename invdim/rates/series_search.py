@@ -10,10 +10,10 @@ from functools import lru_cache
 from itertools import count
 from typing import Any
 
-from invdim.counting.quasipolynomials import QuasiPolynomial
-from invdim.counting.series import Denominator
-from invdim.limits import refuse_unless_forced
-from invdim.precision import GUARD_BITS, mp, to_mpf, working
+from invdim._support.limits import refuse_unless_forced
+from invdim._support.precision import GUARD_BITS, mp, to_mpf, working
+from invdim.engines.quasipolynomials import QuasiPolynomial
+from invdim.engines.series import Denominator
 from invdim.rates.sources import Source
 
 _MAX_SECONDS = 3

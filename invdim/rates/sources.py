@@ -9,11 +9,11 @@ import mpmath
 import numpy as np
 from numpy.typing import NDArray
 
+from invdim._support.limits import refuse_unless_forced
+from invdim._support.precision import mp, to_mpf, whole_bits
+from invdim._support.rationals import check_positive, log_of, written
+from invdim._support.validation import shown
 from invdim.errors import InvalidTypeError
-from invdim.limits import refuse_unless_forced
-from invdim.precision import mp, to_mpf, whole_bits
-from invdim.rationals import check_positive, log_of, written
-from invdim.validation import shown
 
 Number = float | Fraction | str
 MAX_EXPONENT = 1000

@@ -5,11 +5,11 @@ from typing import Any
 
 import mpmath
 
+from invdim._support.precision import GUARD_BITS, exported, mp, to_mpf
+from invdim._support.rationals import written
 from invdim.asymptotics.growth import has_growth_law
-from invdim.precision import GUARD_BITS, exported, mp, to_mpf
 from invdim.rates.bound import Bound
 from invdim.rates.cutoffs import cutoff_for
-from invdim.rationals import written
 from invdim.report.table import Column, Kind, Table
 
 DEFAULT_SAMPLES = tuple(10**e for e in range(2, 13))

@@ -4,7 +4,7 @@ from fractions import Fraction
 from numbers import Integral
 from typing import Any, NamedTuple
 
-from invdim.digits import to_digits
+from invdim._support.digits import to_digits
 
 SIGNIFICANT_DIGITS = 7
 

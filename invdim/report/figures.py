@@ -5,8 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from invdim._support.validation import require
 from invdim.errors import InvalidValueError
-from invdim.validation import require
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

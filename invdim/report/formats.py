@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, zip_longest
 from typing import TYPE_CHECKING, Any
 
+from invdim._support.validation import check_choice
 from invdim.report.cells import Formula, is_formula, is_number, plain
-from invdim.validation import check_choice
 
 if TYPE_CHECKING:
     from invdim.report.table import Table

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
+from invdim._support.validation import check_choice, check_integer
 from invdim.report.formats import lines
-from invdim.validation import check_choice, check_integer
 
 Kind = Literal["label", "exact", "numerical", "asymptotic"]
 

@@ -3,9 +3,9 @@
 from dataclasses import fields
 from typing import Any, ClassVar, NamedTuple
 
+from invdim._support.validation import check_flag, check_integer, shown
 from invdim.errors import InvalidTypeError, InvalidValueError
 from invdim.spaces.characters import ONE, ZERO, Character, Characters
-from invdim.validation import check_flag, check_integer, shown
 
 
 class Rotations(NamedTuple):

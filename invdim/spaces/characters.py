@@ -11,7 +11,7 @@ from functools import lru_cache
 from math import lcm, prod
 from typing import NamedTuple
 
-from invdim.digits import to_digits
+from invdim._support.digits import to_digits
 
 Monomial = tuple[int, ...]
 """The indices of a product of F's, ascending: (1, 1, 2) is F_1^2 F_2."""

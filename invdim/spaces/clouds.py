@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from invdim._support.validation import shown
 from invdim.errors import InvalidValueError
 from invdim.spaces.base import Rotations, Space
 from invdim.spaces.characters import NODES, Characters
-from invdim.validation import shown
 
 
 @dataclass(frozen=True)

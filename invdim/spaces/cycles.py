@@ -3,8 +3,8 @@
 import re
 from typing import Any, NoReturn
 
+from invdim._support.validation import shown
 from invdim.errors import InvalidValueError, LimitError
-from invdim.validation import shown
 
 MAX_CHARACTERS = 10**6
 MAX_POINT = 10**6

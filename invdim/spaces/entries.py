@@ -12,10 +12,10 @@ from typing import Any
 import sympy
 from flint import fmpq_poly
 
+from invdim._support.validation import is_boolean, shown
 from invdim.errors import InvalidTypeError, InvalidValueError, InvdimError
 from invdim.spaces import fields
 from invdim.spaces.fields import Number, Power, Product, Root, Sum
-from invdim.validation import is_boolean, shown
 
 Matrix = tuple[tuple[int | str, ...], ...]
 """An entry that is no integer is kept as text, so that a space's repr evaluates back."""

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from invdim._support.validation import check_choice
 from invdim.errors import InvalidValueError
 from invdim.spaces.base import Rotations, Space, check_space
 from invdim.spaces.characters import NODES, ONE, Characters
-from invdim.validation import check_choice
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping, Set
 from typing import TYPE_CHECKING, Any
 
+from invdim._support.validation import check_integers, shown
 from invdim.errors import InvalidTypeError, InvalidValueError
 from invdim.spaces.cycles import as_text, read_cycles
-from invdim.validation import check_integers, shown
 
 if TYPE_CHECKING:
     from invdim.spaces.entries import Matrix

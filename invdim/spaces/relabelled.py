@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from invdim._support.validation import shown
 from invdim.errors import LimitError
 from invdim.spaces.base import Space, counted
 from invdim.spaces.characters import NODES, Character, Characters, tuples
-from invdim.validation import shown
 
 MAX_ORDER = 20
 

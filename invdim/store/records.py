@@ -6,7 +6,7 @@ The format is described in docs/formats.md. Files of every released version must
 import hashlib
 from collections.abc import Sequence
 
-from invdim.digits import from_digits, to_digits
+from invdim._support.digits import from_digits, to_digits
 
 VERSION = 1
 _FIRST_LINE = "# invdim counts, format "

@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 
-from invdim import AttentionRegressor, InvdimError, LimitError, limits
+from invdim import AttentionRegressor, InvdimError, LimitError
+from invdim._support import limits
 from invdim.attention.sequences import Sequences
 from invdim.attention.spline import Knots
 

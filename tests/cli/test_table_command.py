@@ -4,7 +4,8 @@ import subprocess
 import pytest
 from commands import EXECUTABLE, run
 
-from invdim import Graphs, dimensions, progress
+from invdim import Graphs, dimensions
+from invdim._support import progress
 from invdim.store import cache
 
 

@@ -10,8 +10,8 @@ import pytest
 from brute import CONVENTIONS, count_orbits, random_space
 
 from invdim import Graphs, InvdimError, LimitError, Sets, ambient_dimension, dimension, patterns
+from invdim._support.limits import is_forced
 from invdim.enumeration import cores, listing, nauty, tables
-from invdim.limits import is_forced
 
 PLAIN = Graphs(directed=False, loops=False)
 SIMPLE = Graphs(directed=False, loops=False, binary=True)

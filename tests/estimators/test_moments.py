@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from invdim import Graphs, InvariantMoments, InvdimWarning, LimitError, Sets
-from invdim.features import samples
+from invdim.features.data import samples
 
 SPACES = [
     Sets(2),

@@ -19,10 +19,10 @@ from invdim import (
     LimitError,
     ScoreMatching,
     Sets,
-    limits,
     load,
     save,
 )
+from invdim._support import limits
 
 ESTIMATORS = [InvariantFeatures, InvariantMoments, ScoreMatching]
 USES = {

@@ -2,7 +2,8 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from invdim import Graphs, InvariantFeatures, LimitError, Pattern, Sets, limits
+from invdim import Graphs, InvariantFeatures, LimitError, Pattern, Sets
+from invdim._support import limits
 
 PLAIN = Graphs(directed=False, loops=False)
 

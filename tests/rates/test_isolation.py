@@ -105,7 +105,7 @@ def test_force_reaches_the_limits(monkeypatch):
     with pytest.raises(LimitError, match="force=True"):
         invdim.sample_complexity(Graphs(), SLOW, 0.01)
     assert invdim.sample_complexity(Graphs(), SLOW, 0.01, force=True) == 168928781631
-    monkeypatch.setattr("invdim.limits.MAX_SECONDS", 0)
+    monkeypatch.setattr("invdim._support.limits.MAX_SECONDS", 0)
     with pytest.raises(LimitError, match="force=True"):
         invdim.optimal_cutoff(Graphs(17, 19), SLOW, 100)
     assert invdim.optimal_cutoff(Graphs(17, 19), SLOW, 100, force=True).degree == 1

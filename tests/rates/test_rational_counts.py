@@ -6,7 +6,7 @@ import pytest
 
 import invdim
 from invdim import AlgebraicDecay, ExponentialDecay, GroupAction, PointClouds, optimal_cutoff
-from invdim.counting.quasipolynomials import QuasiPolynomial
+from invdim.engines.quasipolynomials import QuasiPolynomial
 from invdim.rates.series_search import SeriesSearch
 
 SWAP = GroupAction([[1, 0]])
@@ -101,8 +101,8 @@ def test_the_biases_of_a_map_are_fitted():
 
 
 def test_a_closed_form_minds_the_walk_even_if_the_counts_are_stored(monkeypatch):
-    monkeypatch.setattr("invdim.lookup._WORTH_CACHING", 0)
+    monkeypatch.setattr("invdim.counts.lookup._WORTH_CACHING", 0)
     invdim.dimensions(GROUPS[-1], 100)
-    monkeypatch.setattr("invdim.limits.MAX_SECONDS", 0)
+    monkeypatch.setattr("invdim._support.limits.MAX_SECONDS", 0)
     with pytest.raises(invdim.LimitError, match="force=True"):
         invdim.molien_series(GROUPS[-1])

@@ -15,12 +15,12 @@ SPACE = Graphs(4, 4)
 
 @pytest.fixture
 def cache_everything(monkeypatch):
-    monkeypatch.setattr("invdim.lookup._WORTH_CACHING", 0)
+    monkeypatch.setattr("invdim.counts.lookup._WORTH_CACHING", 0)
 
 
 @pytest.fixture
 def no_computing(monkeypatch):
-    return lambda: monkeypatch.setattr("invdim.limits.MAX_SECONDS", 0)
+    return lambda: monkeypatch.setattr("invdim._support.limits.MAX_SECONDS", 0)
 
 
 def test_results_are_reused_for_lower_degrees_and_equal_characters(cache_everything, no_computing):
@@ -34,7 +34,7 @@ def test_results_are_reused_for_lower_degrees_and_equal_characters(cache_everyth
 
 
 def test_quick_results_are_not_stored(monkeypatch, cache_folder):
-    monkeypatch.setattr("invdim.lookup._WORTH_CACHING", 1e9)
+    monkeypatch.setattr("invdim.counts.lookup._WORTH_CACHING", 1e9)
     dimensions(SPACE, 3)
     assert not cache_folder.exists()
 
@@ -115,7 +115,7 @@ def test_format_1_still_opens(cache_folder, no_computing):
 
 def test_processes_may_fill_one_cache_at_once():
     code = (
-        "import sys, invdim, invdim.lookup; invdim.lookup._WORTH_CACHING = 0\n"
+        "import sys, invdim, invdim.counts.lookup; invdim.counts.lookup._WORTH_CACHING = 0\n"
         "for k in range(int(sys.argv[1]), 25, 2):\n"
         "    print(k, invdim.dimension(invdim.Graphs(4, 4), k))"
     )

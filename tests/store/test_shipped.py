@@ -5,7 +5,7 @@ import pytest
 
 from invdim import Graphs, InvdimWarning, Sets, dimensions, table
 from invdim.cli import write_tables
-from invdim.oeis import SEQUENCES
+from invdim.counts.oeis import SEQUENCES
 from invdim.store import shipped
 
 
@@ -18,7 +18,7 @@ def test_each_table_is_whole_and_starts_as_computed(key):
 
 
 def test_the_promised_tables_need_no_computing(monkeypatch):
-    monkeypatch.setattr("invdim.limits.MAX_SECONDS", 0)
+    monkeypatch.setattr("invdim._support.limits.MAX_SECONDS", 0)
     for r, e, convention in product(range(4), range(1, 4), brute.CONVENTIONS):
         degree = 100 if (r, e) == (0, 1) else 50
         assert len(dimensions(Graphs(r, e, *convention), degree)) == degree + 1

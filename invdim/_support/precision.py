@@ -1,0 +1,62 @@
+"""Arbitrary precision that leaves mpmath's global context to the caller.
+
+Numbers come in through `to_mpf`, are worked on with `mp`, and go out through `exported`.
+"""
+
+import threading
+from typing import Any
+
+import mpmath
+
+from invdim._support.limits import refuse_unless_forced
+from invdim.errors import LimitError
+
+GUARD_BITS = 128
+MAX_BITS = 100_000
+_MAX_FORCED_BITS = 10**8
+
+
+class _ContextOfThread(threading.local):
+    def __init__(self) -> None:
+        self.context = mpmath.MPContext()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.context, name)
+
+
+mp = _ContextOfThread()
+"""Has the functions of mpmath, at a precision that belongs to this package and this thread."""
+
+
+def working(bits: int, way_out: str = "Choose less extreme numbers.") -> Any:
+    """`mp.workprec`, for a precision that the user's numbers decide."""
+    if bits > _MAX_FORCED_BITS:
+        raise LimitError(f"The exact answer needs numbers of many millions of digits. {way_out}")
+    if bits > MAX_BITS:
+        refuse_unless_forced(
+            f"The exact answer needs numbers of {bits} bits, and the limit is {MAX_BITS}. {way_out}"
+        )
+    return mp.workprec(bits)
+
+
+def to_mpf(number: Any) -> Any:
+    """An int or a fraction at the current precision of `mp`, or an mpf with all its digits."""
+    if hasattr(number, "_mpf_"):
+        return mp.make_mpf(number._mpf_)
+    return _rounded(number.numerator) / _rounded(number.denominator)
+
+
+def _rounded(number: int) -> Any:
+    # mpmath's own conversion is quadratic in the trailing zeros, of which 10^1000000 has many.
+    excess = max(0, number.bit_length() - mp.prec - 64)
+    return +mp.ldexp(number >> excess, excess)
+
+
+def whole_bits(number: Any) -> int:
+    """The length of a number's whole part, give or take two bits."""
+    return int(max(0, mp.mag(to_mpf(number))))
+
+
+def exported(number: Any) -> mpmath.mpf:
+    """A result as the caller's kind of mpf, with all its digits."""
+    return mpmath.make_mpf(number._mpf_)

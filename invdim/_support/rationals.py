@@ -1,0 +1,169 @@
+"""Reads a real argument as the exact fraction that the user means."""
+
+import math
+import re
+from collections.abc import Iterator
+from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal, Inexact
+from fractions import Fraction
+from numbers import Rational, Real
+from typing import Any
+
+from invdim._support.digits import from_digits, to_digits
+from invdim._support.validation import is_boolean, shown
+from invdim.errors import InvalidTypeError, InvalidValueError, LimitError
+
+MAX_DIGITS = 5_000_000
+_MAX_FACTORS = 100
+_MAX_GCD_WORK = 10**11
+"""The product of two lengths in bits. Python reduces a fraction in quadratic time."""
+
+_TYPOGRAPHY = str.maketrans({"\N{MINUS SIGN}": "-", "\N{MULTIPLICATION SIGN}": "x"})
+_WHOLE = r"[1-9]\d{0,2}(?:,\d{3})+|\d+(?:_\d+)*"
+_DECIMAL = re.compile(rf"([+-]?)(?=\.?\d)({_WHOLE})?(?:\.(\d*))?(?:[eE]([+-]?\d{{1,18}}))?")
+_POWER = re.compile(r"([+-]?)(\d{1,18})\s*\^\s*([+-]?\d{1,18})")
+
+
+def check_real(name: str, value: Any) -> Fraction:
+    """Accept a finite number, or text such as 2/3, 1e6, 1,000,000 or 10^6."""
+    if isinstance(value, str):
+        return _from_text(name, value)
+    if is_boolean(value) or not (isinstance(value, Real | Decimal) or hasattr(value, "_mpf_")):
+        raise InvalidTypeError(f"{name} must be a number, but is {shown(value)}.")
+    if isinstance(value, Rational):
+        return Fraction(int(value.numerator), int(value.denominator))
+    if hasattr(value, "_mpf_"):
+        return check_real(name, _from_mpf(name, value._mpf_))
+    if isinstance(value, Decimal):
+        return _from_text(name, str(value))
+    if not math.isfinite(value):
+        raise InvalidValueError(f"{name} must be finite, but is {value}.")
+    return _simplest(value if hasattr(value, "dtype") else float(value))
+
+
+def check_positive(name: str, value: Any, most: int | None = None) -> Fraction:
+    """Accept a positive number."""
+    number = check_real(name, value)
+    if number <= 0:
+        raise InvalidValueError(f"{name} must be positive, but is {quoted(value)}.")
+    if most is not None and number > most:
+        raise InvalidValueError(f"{name} must be at most {most}, but is {quoted(value)}.")
+    return number
+
+
+def check_samples(name: str, value: Any, minimum: int = 1) -> int:
+    """Accept a number of samples, which may be written as a float such as 1e6."""
+    number = check_real(name, value)
+    if number.denominator > 1 or number < minimum:
+        raise InvalidValueError(
+            f"{name} must be a whole number of at least {minimum}, but is {quoted(value)}."
+        )
+    return number.numerator
+
+
+def written(number: Fraction | int) -> str:
+    """Short exact text that `check_real` reads back."""
+    numerator, denominator = to_digits(number.numerator), to_digits(number.denominator)
+    if denominator == "1":
+        zeros = len(numerator) - len(numerator.rstrip("0"))
+        return f"{numerator[:-zeros]}e{zeros}" if zeros > 6 else numerator
+    fraction = f"{numerator}/{denominator}"
+    context = _decimal_context()
+    decimal = context.to_sci_string(context.divide(Decimal(numerator), Decimal(denominator)))
+    return decimal if len(decimal) <= len(fraction) and not context.flags[Inexact] else fraction
+
+
+def quoted(value: Any) -> str:
+    """`shown`, also for a fraction that is too long for its repr."""
+    return shown(written(value)).replace("'", "") if isinstance(value, Fraction) else shown(value)
+
+
+def _decimal_context() -> Context:
+    """The current one is the caller's."""
+    return Context(prec=28, Emin=MIN_EMIN, Emax=MAX_EMAX, capitals=0, clamp=0, flags=[], traps=[])
+
+
+def log_of(number: Fraction | int) -> float:
+    """The logarithm of a number that may be past the range of floats."""
+    return math.log(number.numerator) - math.log(number.denominator)
+
+
+def _simplest(value: Any) -> Fraction:
+    """The shortest decimal that rounds to a float, or a fraction that is shorter still."""
+    decimal = Decimal(str(value))
+    n_digits = len(decimal.normalize(_decimal_context()).as_tuple().digits)
+    for candidate in _convergents(Fraction(float(value))):
+        if len(f"{abs(candidate.numerator)}{candidate.denominator}") >= n_digits:
+            break
+        if type(value)(float(candidate)) == value:
+            return candidate
+    return Fraction(decimal)
+
+
+def _convergents(number: Fraction) -> Iterator[Fraction]:
+    (p, q), (last_p, last_q) = (1, 0), (0, 1)
+    a, b = number.numerator, number.denominator
+    while b:
+        whole, a, b = a // b, b, a % b
+        p, q, last_p, last_q = whole * p + last_p, whole * q + last_q, p, q
+        yield Fraction(p, q)
+
+
+def _from_mpf(name: str, parts: tuple[int, int, int, int]) -> float | str:
+    """The nearest float or, past their range, as many digits."""
+    from mpmath.libmp import to_float, to_str
+
+    _, mantissa, exponent, length = parts
+    if not mantissa or abs(exponent + length) < 997:
+        return float(to_float(parts, rnd="n"))
+    if abs(exponent + length) > 4 * MAX_DIGITS:
+        raise _too_long(name)
+    return str(to_str(parts, 15))
+
+
+def _from_text(name: str, text: str) -> Fraction:
+    """Powers bind first, and then products and quotients from left to right."""
+    from flint import fmpq
+
+    try:
+        powers = list(_powers(text))
+    except ValueError:
+        raise InvalidValueError(
+            f"{name} must be a finite number such as 0.5, 2/3, 1e6 or 10^6, but is {shown(text)}."
+        ) from None
+    lengths = [exponent * math.log10(abs(base) or 1) for base, exponent in powers]
+    above, below = sum(x for x in lengths if x > 0), -sum(x for x in lengths if x < 0)
+    if max(above, below) > MAX_DIGITS + 1 or above * below * 11 > _MAX_GCD_WORK:
+        raise _too_long(name)
+    number = math.prod((fmpq(base) ** exponent for base, exponent in powers), start=fmpq(1))
+    return Fraction(int(number.p), int(number.q))
+
+
+def _powers(text: str) -> Iterator[tuple[int, int]]:
+    """Pairs of a base and an exponent, whose product the text stands for."""
+    text = text.translate(_TYPOGRAPHY).replace("**", "^")
+    parts = re.split("([*x/])", f"*{text}", maxsplit=_MAX_FACTORS)
+    for index in range(1, len(parts), 2):
+        operator, factor = parts[index], parts[index + 1].strip()
+        if match := _POWER.fullmatch(factor):
+            found = [(from_digits(match[2]), int(match[3]))]
+        elif (match := _DECIMAL.fullmatch(factor)) and operator != "x":
+            _, whole, decimals, exponent = match.groups("")
+            digits = from_digits(re.sub("[,_]", "", whole) + decimals)
+            found = [(digits, 1), (10, int(exponent or 0) - len(decimals))]
+        else:
+            raise ValueError
+        # In 1/2x10^3 the x may be meant to bind like the e of 1/2e3.
+        if operator == "x" and parts[index - 2] == "/":
+            raise ValueError
+        side = -1 if operator == "/" else 1
+        if any(base == 0 and min(side, exponent) <= 0 for base, exponent in found):
+            raise ValueError
+        yield from ((base, side * exponent) for base, exponent in found)
+        yield -1, int(match[1] == "-")
+
+
+def _too_long(name: str) -> LimitError:
+    return LimitError(
+        f"{name} is too long. The limit is {MAX_DIGITS} digits, and less for a fraction whose two "
+        "sides are both long. Choose a less extreme value."
+    )

@@ -1,0 +1,1 @@
+"""The public counts: queries, their lookup and resuming, closed forms and tables."""

@@ -1,0 +1,1 @@
+"""Stable counts, by integrating the cycle counts out one at a time."""

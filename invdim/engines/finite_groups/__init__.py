@@ -1,0 +1,1 @@
+"""Molien's sum for a group that is given by generators."""

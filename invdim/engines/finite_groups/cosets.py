@@ -1,0 +1,122 @@
+"""How many elements of a permutation group each conjugacy invariant has, without visiting them all.
+
+The walk chooses an element's images along its own cycles. The elements that agree so far are a
+coset, and conjugating by the stabiliser of all points met so far only permutes it. So one image
+stands for its whole orbit under that stabiliser. Cost: the leaves, which `estimate` samples.
+"""
+
+import random
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from invdim._support import progress
+from invdim.engines.finite_groups.stabiliser_chains import Chain, Level, Permutations
+
+_LEAF_ENTRIES = 4000
+"""A coset with this few images in all is written out."""
+_PROBES = 30
+
+
+class _Subgroup:
+    """All elements that fix some points."""
+
+    def __init__(self, chain: Chain) -> None:
+        self.chain = chain
+        self.orbits = orbit_labels(np.array([chain.identity, *chain.generators]))
+        self.moved = np.bincount(self.orbits)[self.orbits] > 1
+        small = chain.order == 1 or chain.order * len(chain.identity) <= _LEAF_ENTRIES
+        self.elements = chain.elements() if small else None
+        self.below: dict[int, tuple[Level, _Subgroup]] = {}
+
+
+class _Coset(NamedTuple):
+    subgroup: _Subgroup
+    element: Permutations
+    last: int
+    """The end of the cycle that is being followed."""
+    weight: int
+    """How many conjugate cosets it stands for."""
+
+
+class CosetWalk:
+    """The tree of cosets of one group."""
+
+    def __init__(self, chain: Chain) -> None:
+        self._root = _Coset(_Subgroup(chain), chain.identity, 0, 1)
+        self._subgroups: dict[bytes, _Subgroup] = {}
+
+    def tally(self, classify: Callable[[Permutations], Iterable[Hashable]]) -> Counter[Hashable]:
+        """The number of elements with each value of a function that is constant on classes."""
+        found: Counter[Hashable] = Counter()
+        pending, done = [self._root], 0
+        while pending:
+            coset = pending.pop()
+            if coset.subgroup.elements is None:
+                pending += self._children(coset)
+                continue
+            for key in classify(coset.element[coset.subgroup.elements]):
+                found[key] += coset.weight
+            done += coset.weight * len(coset.subgroup.elements)
+            progress.report("Walking the group", done / self._root.subgroup.chain.order, 1)
+        return found
+
+    def estimate(self) -> tuple[float, float]:
+        """About how many leaves and elements `tally` visits, by Knuth's random descents."""
+        rng, leaves, elements = random.Random(0), 0.0, 0.0
+        for _ in range(_PROBES):
+            coset, siblings = self._root, 1.0
+            while coset.subgroup.elements is None:
+                children = list(self._children(coset))
+                coset, siblings = rng.choice(children), siblings * len(children)
+            leaves += siblings / _PROBES
+            elements += siblings * len(coset.subgroup.elements) / _PROBES
+        return leaves, elements
+
+    def _children(self, coset: _Coset) -> Iterator[_Coset]:
+        subgroup, element, point, weight = coset
+        while not subgroup.moved[point]:
+            point = int(element[point])
+            if point == coset.last:  # the cycle is closed, so start another
+                point = int(subgroup.moved.argmax())
+        level, stabiliser = self._stabiliser(subgroup, point)
+        images = element[level.orbit]
+        rows = np.argsort(images)  # the least image of each orbit makes stabilisers recur
+        _, firsts, sizes = np.unique(
+            stabiliser.orbits[images[rows]], return_index=True, return_counts=True
+        )
+        for row, size in zip(rows[firsts].tolist(), sizes.tolist(), strict=True):
+            yield _Coset(stabiliser, element[level.carriers[row]], int(images[row]), weight * size)
+
+    def _stabiliser(self, subgroup: _Subgroup, point: int) -> tuple[Level, _Subgroup]:
+        if point not in subgroup.below:
+            first, *rest = subgroup.chain.starting_at(point).levels
+            found = _Subgroup(Chain(len(first.rows), rest))
+            subgroup.below[point] = first, self._subgroups.setdefault(found.moved.tobytes(), found)
+        return subgroup.below[point]
+
+
+def orbit_labels(generators: NDArray[np.integer]) -> NDArray[np.intp]:
+    """For each point, a number that it shares with exactly the points of its orbit."""
+    n = generators.shape[1]
+    return components(n, np.tile(np.arange(n), len(generators)), generators.ravel())
+
+
+def components(n: int, tails: NDArray[np.integer], heads: NDArray[np.integer]) -> NDArray[np.intp]:
+    """Number the connected components of a graph on n nodes, and give each node's number."""
+    return connected_components(coo_array((np.ones(len(tails)), (tails, heads)), (n, n)))[1]
+
+
+def cycle_lengths(elements: NDArray[np.integer]) -> NDArray[np.intp]:
+    """For each row, the length of every cycle at its least point, and 0 at all other points."""
+    count, n = elements.shape
+    least = np.arange(count * n)
+    step = (elements + n * np.arange(count)[:, None]).ravel()
+    for _ in range((n - 1).bit_length()):
+        least, step = np.minimum(least, least[step]), step[step]
+    return np.bincount(least, minlength=count * n).reshape(count, n)

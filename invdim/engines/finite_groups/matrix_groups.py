@@ -1,0 +1,114 @@
+"""A finite matrix group as permutations of vectors, and each element's share of Molien's sum.
+
+The sum is rational, so each share may be replaced by its trace down to the rationals. That has
+integer coefficients, and a denominator made of cyclotomic polynomials.
+"""
+
+from collections import Counter
+from math import lcm
+from typing import Any
+
+import numpy as np
+from flint import fmpq, fmpq_mat, fmpq_poly, fmpz_poly
+
+from invdim.engines.arithmetic import divisors, moebius
+from invdim.engines.finite_groups.stabiliser_chains import (
+    MAX_POINTS,
+    MOST_POINTS,
+    Permutations,
+    TooLarge,
+)
+from invdim.engines.series import Denominator
+from invdim.spaces.entries import Matrix
+from invdim.spaces.matrices import rational_form
+
+
+class MatrixGroup:
+    """The group on the orbits of the basis vectors, which come first."""
+
+    def __init__(self, generators: tuple[Matrix, ...], limited: bool) -> None:
+        self._modulus, matrices = rational_form(generators)
+        self._dim, self.field_degree = len(generators[0]), self._modulus.degree()
+        vectors, self.permutations = _orbits(matrices, self.field_degree, limited)
+        self._scale = lcm(*{int(x.q) for vector in vectors for x in vector})
+        scaled = [[int(x * self._scale) for x in vector] for vector in vectors]
+        fits = self._dim * max(max(map(abs, vector)) for vector in scaled) < 2**62
+        self._vectors = np.array(scaled, dtype=np.int64 if fits else object).reshape(
+            len(vectors), self._dim, self.field_degree
+        )
+        e = self.field_degree
+        powers = [fmpq_poly([1]).left_shift(i) % self._modulus for i in range(2 * e)]
+        self._basis_traces = [sum(powers[i + j][j] for j in range(e)) for i in range(e)]
+
+    def traces(self, elements: Permutations) -> list[tuple[int, ...]]:
+        """For each element the scaled traces of its first powers, which fix its eigenvalues."""
+        basis, rows = np.arange(self._dim), np.arange(len(elements))[:, None]
+        images: Any = basis
+        found = []
+        for _ in basis:
+            images = elements[rows, images]
+            found.append(self._vectors[images, basis].sum(axis=1))
+        return list(map(tuple, np.hstack(found).tolist()))
+
+    def fraction_seconds(self) -> float:
+        """The estimated time of one call of `fraction`."""
+        rows = self._dim * self.field_degree
+        return 1e-4 + 1e-6 * rows * (rows + 2 * self.field_degree + 10 * self._dim)
+
+    def fraction(self, traces: tuple[int, ...]) -> tuple[fmpz_poly, Denominator]:
+        """The trace of 1 / det(1 - t g), from the field to the rationals."""
+        e, length = self.field_degree, self._dim * self.field_degree + 1
+        sums = [fmpq_poly(list(traces[i : i + e]), self._scale) for i in range(0, len(traces), e)]
+        determinant = self._from_power_sums(sums)
+        reciprocal = [fmpq_poly([1])]
+        for k in range(1, length):
+            reciprocal.append(-self._convolve(determinant[1:], reciprocal))
+            if k > self._dim:
+                sums.append(-self._convolve(determinant[1:], sums))
+        norm = self._from_power_sums([fmpq_poly([self._trace(x)]) for x in sums])
+        denominator = fmpq_poly([c[0] for c in norm]).numer()
+        numerator = fmpq_poly([self._trace(x) for x in reciprocal]).numer()
+        exponents: Counter[int] = Counter()
+        for factor, count in denominator.factor()[1]:
+            order = factor.is_cyclotomic()
+            exponents.update({a: count * moebius(order // a) for a in divisors(order)})
+        periods = tuple(sorted(pair for pair in exponents.items() if pair[1]))
+        return numerator.mul_low(denominator, length), periods
+
+    def _from_power_sums(self, sums: list[fmpq_poly]) -> list[fmpq_poly]:
+        """The coefficients of det(1 - t g), by Newton's identities."""
+        found = [fmpq_poly([1])]
+        for k in range(1, len(sums) + 1):
+            found.append(-self._convolve(sums, found) / k)
+        return found
+
+    def _convolve(self, weights: list[fmpq_poly], earlier: list[fmpq_poly]) -> fmpq_poly:
+        products = (a * b for a, b in zip(weights, reversed(earlier), strict=False))
+        return sum(products, fmpq_poly()) % self._modulus
+
+    def _trace(self, element: fmpq_poly) -> fmpq:
+        pairs = zip(element.coeffs(), self._basis_traces, strict=False)
+        return sum((a * b for a, b in pairs), fmpq())
+
+
+def _orbits(
+    matrices: list[fmpq_mat], stride: int, limited: bool
+) -> tuple[list[list[Any]], list[list[int]]]:
+    n, most = matrices[0].nrows(), MAX_POINTS if limited else MOST_POINTS
+    vectors = [[fmpq(int(i == j)) for j in range(n)] for i in range(0, n, stride)]
+    numbers = {str(vector): i for i, vector in enumerate(vectors)}
+    permutations: list[list[int]] = [[] for _ in matrices]
+    transposes = [matrix.transpose().numer_denom() for matrix in matrices]
+    while fresh := vectors[len(permutations[0]) :]:
+        rows, scale = fmpq_mat(fresh).numer_denom()
+        for (transpose, divisor), images in zip(transposes, permutations, strict=True):
+            for image in (fmpq_mat(rows * transpose) / (scale * divisor)).tolist():
+                images.append(numbers.setdefault(str(image), len(vectors)))
+                if images[-1] == len(vectors):
+                    vectors.append(image)
+            if len(vectors) > most:
+                raise TooLarge(
+                    f"The group is infinite or too large: it takes the basis vectors to more than "
+                    f"{most} vectors, which is the limit. Try a basis with shorter orbits."
+                )
+    return vectors, permutations

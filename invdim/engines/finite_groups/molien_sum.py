@@ -1,0 +1,244 @@
+"""Molien's sum for any finite group.
+
+Generators that move different coordinates give independent factors. A symmetric or alternating
+group has a known series; any other is walked by cosets. At low degrees it is cheaper to count the
+orbits of the monomials.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from functools import cache, lru_cache, partial
+from itertools import islice
+from math import comb
+from typing import Any, NamedTuple
+
+import numpy as np
+from flint import fmpz, fmpz_poly
+
+from invdim._support.limits import MAX_MEMORY, refuse_if_costly, refuse_unless_forced, within_limits
+from invdim._support.validation import shown
+from invdim.engines.ambient import choose_bits
+from invdim.engines.arithmetic import divide_exactly
+from invdim.engines.finite_groups import monomial_orbits
+from invdim.engines.finite_groups.cosets import CosetWalk, cycle_lengths, orbit_labels
+from invdim.engines.finite_groups.stabiliser_chains import (
+    MAX_POINTS,
+    MOST_POINTS,
+    Chain,
+    Permutations,
+    TooLarge,
+    chain_of,
+    random_elements,
+)
+from invdim.engines.jobs import Counts, Plan, Runner, bounded, product_seconds, series_bytes
+from invdim.engines.series import Denominator, coefficients, sum_of_reciprocals
+from invdim.spaces import GroupAction
+
+_JORDAN_TRIES = 300
+_JORDAN_IMAGES = 4 * 10**6
+"""Fewer tries on very many points keep a refusal quick."""
+_QUICK = 0.05
+"""Seconds. Planning a walk may take as long."""
+_WAY_OUT = "For all relabellings of nodes, use Sets, Graphs or Hypergraphs with a size."
+
+
+class SeriesFactor(NamedTuple):
+    """A factor of the series: the sum of numerator / denominator over `terms`, over `divisor`."""
+
+    terms: Callable[..., dict[Denominator, Any]]
+    """Given a degree, it may leave out what only higher ones need."""
+    divisor: int
+    seconds: float
+    """To find the terms."""
+    n_products: float
+    """Of series, to add them up."""
+    memory: float = 0
+    """Of the terms."""
+
+
+class _Block(NamedTuple):
+    """Generators that share no coordinate with the others."""
+
+    factor: Callable[[bool], SeriesFactor]
+    """If its argument is true, it raises `TooLarge` for a group past the limits."""
+    permutations: Any = None
+
+
+class _Route(NamedTuple):
+    """One way to the series of one block."""
+
+    seconds: float
+    memory: float
+    series: Callable[[], fmpz_poly]
+
+
+def plan(space: GroupAction, max_degree: int) -> Plan:
+    """Find the series of each block in the cheaper way, and multiply them out."""
+    length = max_degree + 1
+    bits = choose_bits(len(space.generators[0]), max_degree)
+    each = product_seconds(bounded(length), bits) + 1e-7 * bounded(length)
+    memory = 50 * series_bytes(bounded(length), bits)
+    # Planning may take seconds, so first see whether the series alone is too long.
+    refuse_if_costly(f"Counting to degree {shown(max_degree)}", each, memory, "Lower the degree.")
+    routes = [_cheapest_route(block, max_degree, each) for block in _blocks(space)]
+
+    def compute(_: Runner) -> Counts:
+        series = fmpz_poly([1])
+        for route in routes:
+            series = series.mul_low(route.series(), length)
+        return {None: coefficients(series, length)}
+
+    seconds = sum(route.seconds + each for route in routes)
+    memory += max(route.memory for route in routes)
+    return Plan("sum over a group", seconds, memory, compute)
+
+
+def factors(space: GroupAction) -> list[SeriesFactor]:
+    """The factors of a group's whole series. Their terms are found on first use."""
+    found = [_factor(block) for block in _blocks(space)]
+    seconds, memory = sum(f.seconds for f in found), sum(f.memory for f in found)
+    refuse_if_costly("The sum over the whole group", seconds, memory, _WAY_OUT)
+    return found
+
+
+def _factor(block: _Block) -> SeriesFactor:
+    try:
+        return block.factor(True)
+    except TooLarge as error:
+        reason = f"{error} {_WAY_OUT}"
+    refuse_unless_forced(reason)
+    return block.factor(False)
+
+
+def _cheapest_route(block: _Block, max_degree: int, each: float) -> _Route:
+    def by_terms(factor: SeriesFactor) -> _Route:
+        def series() -> fmpz_poly:
+            total = sum_of_reciprocals(factor.terms(max_degree), max_degree + 1)
+            return divide_exactly(total, factor.divisor)
+
+        return _Route(factor.seconds + factor.n_products * each, 0, series)
+
+    if block.permutations is None:
+        return by_terms(_factor(block))
+    n_generators, n_points = block.permutations.shape
+    seconds, memory = monomial_orbits.cost(n_generators, n_points, max_degree)
+    by_orbits = _Route(
+        seconds,
+        memory,
+        lambda: fmpz_poly(monomial_orbits.count_orbits(block.permutations, max_degree)),
+    )
+    if seconds < _QUICK + 1e-7 * min(n_points, MAX_POINTS) ** 2:
+        return by_orbits
+    try:
+        factor = block.factor(True)
+    except TooLarge as error:
+        if within_limits(seconds, memory):
+            return by_orbits
+        refuse_if_costly(
+            f"{error} Counting the orbits of its monomials to degree {shown(max_degree)}",
+            seconds,
+            memory,
+            f"Lower the degree. {_WAY_OUT}",
+        )
+        if memory <= MAX_MEMORY or n_points > MOST_POINTS:
+            return by_orbits
+        factor = block.factor(False)
+    routes = [by_orbits, by_terms(factor)]
+    return min(routes, key=lambda route: (route.memory > MAX_MEMORY, route.seconds))
+
+
+@lru_cache(maxsize=4)
+def _blocks(space: GroupAction) -> list[_Block]:
+    if space._has_matrices():
+        return [_Block(cache(partial(_of_matrices, space.generators)))]
+    blocks = _independent_blocks(np.array(space.generators))
+    n_fixed = len(space.generators[0]) - sum(block.shape[1] for block in blocks)
+    fixed = SeriesFactor(lambda *_: {((1, n_fixed),): 1}, 1, 0, 1)
+    return [
+        _Block(lambda _: fixed),
+        *(_Block(cache(partial(_of_permutations, block)), block) for block in blocks),
+    ]
+
+
+def _of_matrices(generators: Any, limited: bool) -> SeriesFactor:
+    from invdim.engines.finite_groups.matrix_groups import MatrixGroup
+
+    group = MatrixGroup(generators, limited)
+    chain = chain_of(group.permutations, limited)
+    return _walked(
+        chain, group.traces, group.fraction, group.field_degree, group.fraction_seconds()
+    )
+
+
+def _of_permutations(generators: Any, limited: bool) -> SeriesFactor:
+    return _giant(generators, limited) or _walked(
+        chain_of(generators, limited), _cycle_types, _fraction
+    )
+
+
+def _independent_blocks(generators: Any) -> list[Any]:
+    """Sets of generators that share no moved point, each on its own points."""
+    identity = np.arange(generators.shape[1])
+    moved = generators != identity
+    firsts = moved.argmax(axis=1)
+    labels = orbit_labels(np.where(moved, firsts[:, None], identity))
+    blocks = []
+    for label in np.unique(labels[moved.any(axis=0)]):
+        points = np.flatnonzero(labels == label)
+        own = generators[moved[:, points].any(axis=1)]
+        blocks.append(np.searchsorted(points, own[:, points]))
+    return blocks
+
+
+def _giant(generators: Any, limited: bool) -> SeriesFactor | None:
+    """Jordan: a transitive group with a cycle of prime length in (n/2, n - 2) holds all of A_n."""
+    n = generators.shape[1]
+    if n < 8 or orbit_labels(generators).any():
+        return None
+    longest = (int(cycle_lengths(g[None]).max()) for g in random_elements(generators))
+    tries = min(_JORDAN_TRIES, _JORDAN_IMAGES // n) if limited else _JORDAN_TRIES
+    if not any(n / 2 < p < n - 2 and fmpz(p).is_prime() for p in islice(longest, tries)):
+        return None
+    has_odd = ((n - np.count_nonzero(cycle_lengths(generators), axis=1)) % 2).any()
+    top = comb(n, 2)
+
+    def terms(max_degree: int = top) -> dict[Denominator, Any]:
+        denominator = tuple((degree, 1) for degree in range(1, min(n, max_degree) + 1))
+        plain = has_odd or max_degree < top
+        return {denominator: 1 if plain else 1 + fmpz_poly([1]).left_shift(top)}
+
+    return SeriesFactor(terms, 1, 0, n, 0 if has_odd else 16 * top)
+
+
+def _walked(
+    chain: Chain,
+    classify: Callable[[Permutations], Sequence[Hashable]],
+    fraction: Callable[[Any], tuple[Any, Denominator]],
+    multiple: int = 1,
+    fraction_seconds: float = 0,
+) -> SeriesFactor:
+    """`fraction` gives `multiple` times the share of one element, from its class."""
+    walk = CosetWalk(chain)
+
+    @cache
+    def terms() -> dict[Denominator, Any]:
+        found: dict[Denominator, Any] = {}
+        for key, count in walk.tally(classify).items():
+            numerator, denominator = fraction(key)
+            found[denominator] = found.get(denominator, 0) + count * numerator
+        return found
+
+    leaves, elements = walk.estimate()
+    seconds = 2e-4 * leaves + elements * (3e-6 + 5e-8 * len(chain.identity))
+    n_classes = 2 * elements**0.5
+    seconds += fraction_seconds * min(elements, max(n_classes, len(chain.identity)))
+    return SeriesFactor(lambda *_: terms(), chain.order * multiple, seconds, n_classes)
+
+
+def _cycle_types(elements: Permutations) -> list[bytes]:
+    return [row.tobytes() for row in np.sort(cycle_lengths(elements).astype(np.int16))]
+
+
+def _fraction(cycle_type: bytes) -> tuple[int, Denominator]:
+    cycles = Counter(np.frombuffer(cycle_type, dtype=np.int16).tolist())
+    return 1, tuple(pair for pair in cycles.items() if pair[0])

@@ -1,0 +1,51 @@
+"""The invariants of a permutation group, as the orbits of the monomials of each degree.
+
+The cost grows with the number of monomials, and not with the order of the group.
+"""
+
+from math import comb
+
+import numpy as np
+from numpy.typing import NDArray
+
+from invdim._support import progress
+from invdim.engines.finite_groups.cosets import components
+from invdim.engines.jobs import bounded
+
+_MODELLED_DEGREE = 200
+
+
+def cost(n_generators: int, n_points: int, max_degree: int) -> tuple[float, float]:
+    """The estimated seconds and bytes of `count_orbits`."""
+    degree, modelled = bounded(max_degree), min(max_degree, _MODELLED_DEGREE)
+    growth = max(1.0, degree / _MODELLED_DEGREE) ** min(n_points, 6)
+    up_to = growth * bounded(comb(n_points + modelled, modelled))
+    top = up_to * n_points / (n_points + degree)
+    seconds = n_generators * (degree * (3e-4 + 1e-5 * degree) + up_to * (1.5e-7 + 3e-8 * degree))
+    return seconds, top * (100 + 12 * degree)
+
+
+def count_orbits(generators: NDArray[np.integer], max_degree: int) -> list[int]:
+    """The number of orbits at each degree."""
+    n = generators.shape[1]
+    # A monomial is a sorted row of points. They are listed by their last point, then the one
+    # before, and so on, so a row's place is the sum of below[i][row[i]].
+    rows = np.zeros((1, 0), dtype=np.int32)
+    ending_by = np.ones(n, dtype=np.int64)
+    below, counts = [], [1]
+    for degree in range(1, max_degree + 1):
+        below.append(np.cumsum(ending_by) - ending_by)
+        last = np.repeat(np.arange(n, dtype=np.int32), ending_by)
+        rows = np.column_stack([rows[np.arange(len(last)) - below[-1][last]], last])
+        ending_by = np.cumsum(ending_by)
+        labels, count = np.arange(len(rows)), len(rows)
+        for done, generator in enumerate(generators.astype(np.int32), start=1):
+            images = generator[rows]
+            images.sort(axis=1)
+            places = sum(before[points] for before, points in zip(below, images.T, strict=True))
+            labels = components(count, labels, labels[places])[labels]
+            count = int(labels.max()) + 1
+            if degree == max_degree:
+                progress.report("Joining monomials", done, len(generators))
+        counts.append(count)
+    return counts

@@ -1,0 +1,112 @@
+"""From a series of counts to a rational function.
+
+Every pole is a root of unity. Given a bound on the order of each, enough counts fix the numerator,
+and a few spare ones check it.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from math import lcm, prod
+
+from flint import fmpz, fmpz_poly
+
+from invdim.engines import cycle_types
+from invdim.engines.arithmetic import divide_exactly, divisors
+from invdim.engines.series import Denominator
+from invdim.errors import VerificationError
+from invdim.spaces import GroupAction, Space
+from invdim.spaces.characters import Characters, tuples
+
+Poles = Counter[int]
+"""The order of the pole at the primitive k-th roots of unity, for each k."""
+
+SPARE_TERMS = 10
+_DOUBLINGS = 20
+
+
+def pole_bounds(space: Space, size: int | None) -> Iterator[Poles]:
+    """Growing bounds, so that a caller can give up early. The last one holds."""
+    if isinstance(space, GroupAction):
+        from invdim.engines.finite_groups.molien_sum import factors
+
+        yield sum((_highest(factor.terms()) for factor in factors(space)), Counter())
+        return
+    assert size is not None
+    real, stretch = space._characters().real, 1
+    if space._rotations():
+        # The invariants are a finite module over the polynomials in the inner products.
+        real, stretch = tuples(2, ordered=False, repeats=True), 2
+    found = +Counter({1: real.coordinates(size)})
+    yield found
+    if real.arity == 1:
+        yield of_points(real.coordinates(1), size)
+    elif real:
+        for shard in reversed(cycle_types.shards(size)):
+            denominators = cycle_types.denominators(Characters(real), size, shard)
+            found |= _highest(tuple((stretch * a, n) for a, n in pairs) for pairs in denominators)
+            yield found
+
+
+def of_points(dim: int, size: int) -> Poles:
+    """The bound for a set of points."""
+    return +Counter({k: dim * (size // k) for k in range(1, size + 1)})
+
+
+def _highest(denominators: Iterable[Denominator]) -> Poles:
+    found: Poles = Counter()
+    for denominator in denominators:
+        orders: Poles = Counter()
+        for period, exponent in denominator:
+            orders.update(dict.fromkeys(divisors(period), exponent))
+        found |= orders
+    return found
+
+
+def degree_of(poles: Poles) -> int:
+    """The degree of the least denominator with these poles."""
+    return sum(int(fmpz(k).euler_phi()) * order for k, order in poles.items())
+
+
+def rational_function(counts: list[int], poles: Poles) -> tuple[list[int], Denominator]:
+    """The numerator's coefficients, and one factor 1 - t^a for each order of the pole at 1."""
+    numerator = fmpz_poly(counts).mul_low(_polynomial(poles), len(counts))
+    if numerator.degree() >= len(counts) - SPARE_TERMS:
+        raise VerificationError(
+            "A closed form failed its check: it disagrees with the spare counts. No result is "
+            "given. Please report this, with the call that caused it."
+        )
+    poles = poles.copy()
+    for k in poles:
+        factor = _polynomial(Counter([k]))
+        while poles[k] and not (division := divmod(numerator, factor))[1]:
+            numerator = division[0]
+            poles[k] -= 1
+    periods = [1] * poles[1]
+    for k in sorted(poles, reverse=True):
+        periods.sort(key=lambda a: (a % k > 0, lcm(a, k)))
+        periods[: poles[k]] = [lcm(a, k) for a in periods[: poles[k]]]
+    chosen = _highest([tuple(Counter(periods).items())])
+    numerator *= divide_exactly(_polynomial(chosen), _polynomial(poles))
+    numerator, periods = _without_signs(numerator, periods) or (numerator, periods)
+    return [int(c) for c in numerator.coeffs()], tuple(sorted(Counter(periods).items()))
+
+
+def _without_signs(numerator: fmpz_poly, periods: list[int]) -> tuple[fmpz_poly, list[int]] | None:
+    """Look for the textbooks' form: a negative term of degree k hints at a period k too many."""
+    periods = periods.copy()
+    for _ in range(_DOUBLINGS):
+        k = next((k for k in range(len(numerator)) if numerator[k] < 0), None)
+        if k is None:
+            return numerator, periods
+        period = max((a for a in periods if k % a == 0), default=0)
+        if not period:
+            break
+        periods[periods.index(period)] *= 2
+        numerator = numerator + numerator.left_shift(period)
+    return None
+
+
+def _polynomial(poles: Poles) -> fmpz_poly:
+    """The product of cyclotomic polynomials, with the constant term 1."""
+    product = prod((fmpz_poly.cyclotomic(k) ** n for k, n in poles.items()), start=fmpz_poly([1]))
+    return product * product[0]

@@ -1,0 +1,195 @@
+"""Finds the results that rounding may have spoilt, and recomputes them exactly or warns.
+
+A result is in doubt if the terms that make it are far larger than it, or may have underflowed.
+Evenly scaled data of both signs cancel by themselves, as when they are centred. There, a result is
+held to the size that it has without the signs.
+"""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from invdim._support.limits import MAX_SECONDS, is_forced
+from invdim.errors import warn
+from invdim.features.bases.whole import doubled, quotient, shifts
+from invdim.features.data.batch import Array, Batch, n_kinds
+
+if TYPE_CHECKING:
+    from invdim.features.bases.basis import Basis
+
+_WORST_CANCELLATION = 1e7
+_MOST_EXACT_SECONDS = 3.0
+"""For one sample."""
+_EXACT_BELOW = 2.0**53
+_UNDERFLOW_BITS = -960
+_UNEVEN = 1e4
+"""The ratio of the largest to the smallest of n normal draws is rarely above this times n."""
+FEW_DIGITS_BELOW = 1e-314
+
+
+class _Spread(NamedTuple):
+    """What each sample's non-zero entries are like."""
+
+    low_bits: Array
+    high_bits: Array
+    signed: Array
+    uneven: Array
+    """Whether their sizes are far apart, or differ only in late digits, as after a shift."""
+    whole: Array
+
+
+def _spread(batch: Batch, weighted: bool) -> _Spread:
+    n = len(batch.sizes)
+    lows, highs = np.ones((2, n))
+    signed, uneven, whole = np.zeros(n, bool), np.zeros(n, bool), np.ones(n, bool)
+    for entries in batch.entries() + [batch.weights] * weighted:
+        signed |= entries.min(axis=1, initial=0) < 0
+        if whole.any():
+            whole &= (entries == np.rint(entries)).all(axis=1)
+        sizes = abs(entries)
+        high = sizes.max(axis=1, initial=0)
+        sizes[sizes == 0] = np.inf
+        low = sizes.min(axis=1, initial=np.inf)
+        uneven |= high > _UNEVEN * entries.shape[1] * low
+        uneven |= (low < high) & (_UNEVEN * (high - low) < high)
+        lows, highs = np.minimum(lows, low), np.maximum(highs, high)
+    return _Spread(np.log2(lows), np.log2(highs), signed, uneven, whole & (highs <= _EXACT_BELOW))
+
+
+def _any(flags: Array) -> Array:
+    """For each sample."""
+    return np.asarray(flags.any(axis=(0, *range(2, flags.ndim))))
+
+
+def _unsigned(basis: "Basis", batch: Batch, derivative: bool) -> tuple[Array, Array]:
+    # With the variance -1, no coefficient of a Hermite polynomial is negative.
+    batch = batch.mapped(abs)._replace(weights=abs(batch.weights))
+    return basis.measured(batch, derivative, -np.ones(n_kinds(basis.convention)))
+
+
+def _examined(
+    basis: "Basis", batch: Batch, spread: _Spread, derivative: bool
+) -> tuple[Array, Array, Array]:
+    """The results; those in doubt; and whole ones that floats may have rounded."""
+    found, terms = basis.measured(batch, derivative)
+    low_bits, high_bits, signed, uneven, whole = spread
+    axes = (..., None) if derivative else (...,)
+    if (chosen := (signed | basis.hides_signs) & (uneven | whole)).any():
+        terms[:, chosen] = _unsigned(basis, batch.part(chosen), derivative)[1]
+    doubtful = terms > _WORST_CANCELLATION * abs(found)
+    rounded = np.zeros_like(doubtful)
+    if whole.any():
+        large = terms * basis.repeats.astype(float)[axes] >= _EXACT_BELOW
+        doubtful &= large | ~(whole & basis.keeps_whole)[axes]
+        rounded = large & whole[axes]
+    if basis.kind == "hermite" and not derivative and doubtful.any():
+        # On normal data the terms cancel down to the norm, the more the larger the sample.
+        norms = basis.divisors(batch, "orthonormal") * np.minimum(batch.sizes, 100)
+        doubtful &= (terms > _WORST_CANCELLATION * norms) | ~signed | uneven | whole
+    if (chosen := _any(doubtful) & signed & ~uneven & ~whole).any():
+        plain = basis.plain(batch.part(chosen).mapped(abs), derivative)
+        doubtful[:, chosen] &= terms[:, chosen] > _WORST_CANCELLATION * abs(plain)
+    if (basis.n_factors.max() * low_bits < _UNDERFLOW_BITS).any():
+        underflows = basis.n_factors * low_bits < _UNDERFLOW_BITS
+        reach = np.exp2(_UNDERFLOW_BITS + basis.n_factors * high_bits)
+        doubtful |= underflows[axes] & (abs(found) < reach[axes])
+    if (chosen := _any(doubtful) & ~whole).any():  # A pattern that does not occur has the sum 0.
+        part = batch.part(chosen)
+        part = part.mapped(np.sign)._replace(weights=np.sign(part.weights))
+        counts, reach = _unsigned(basis, part, derivative)
+        absent = (counts == 0) & (reach * basis.repeats.astype(float)[axes] < _EXACT_BELOW)
+        found[:, chosen] = np.where(absent, 0, found[:, chosen])
+        doubtful[:, chosen] &= ~absent
+    return found, doubtful, rounded
+
+
+@np.errstate(all="ignore")
+def values(basis: "Basis", batch: Batch, n_samples: int, counts: bool) -> Array:
+    """As `Basis.values`, with care."""
+    spread = _spread(batch, basis.kind == "homomorphism")
+    found, doubtful, rounded = _examined(basis, batch, spread, derivative=False)
+    counted = _any(rounded) & counts
+    _mend(basis, batch, found, _any(doubtful), counted, n_samples)
+    return found
+
+
+@np.errstate(all="ignore")
+def jacobian(basis: "Basis", batch: Batch, n_samples: int) -> Array:
+    """As `Basis.jacobian`, with care. Each entry is examined if the data or values give cause."""
+    spread, found = _spread(batch, basis.kind == "homomorphism"), basis.plain(batch, True)
+    chosen = spread.uneven | (basis.n_factors.max() * spread.low_bits < _UNDERFLOW_BITS)
+    _, doubtful, rounded = _examined(basis, batch, spread, derivative=False)
+    chosen |= _any(doubtful) | _any(rounded) & spread.signed
+    if chosen.any():
+        part, spread = batch.part(chosen), _Spread(*(own[chosen] for own in spread))
+        slopes, doubtful, _ = _examined(basis, part, spread, derivative=True)
+        _mend(basis, part, slopes, _any(doubtful), np.zeros(len(part.sizes), bool), n_samples)
+        found[:, chosen] = slopes
+    return found
+
+
+def _mend(
+    basis: "Basis", batch: Batch, found: Array, doubtful: Array, counted: Array, n_samples: int
+) -> None:
+    """Recompute in place the samples that are in doubt, or are large counts, if time allows."""
+    chosen = np.flatnonzero(doubtful | counted)
+    chosen = chosen[~_any(~np.isfinite(found[:, chosen]))]  # an overflow is refused later
+    if not len(chosen):
+        return
+    part, derivative = batch.part(chosen), found.ndim == 3
+    entries = np.hstack(part.entries())
+    shift, weight_shift = shifts(entries), shifts(part.weights)
+    bits = shift + weight_shift + np.log2(abs(entries).max(axis=1, initial=1))
+    each = 6e-8 + 4e-8 * (bits * basis.degrees.max() / 500) ** 1.6
+    seconds = each * (np.inf if batch.is_sparse else basis.operations(batch, derivative))
+    words = np.zeros(len(chosen), bool)
+    if not derivative and (bits < 62).any():
+        quick = basis.word_seconds(doubled(part, shift, weight_shift, float))
+        words = (bits < 62) & (quick < seconds)
+        seconds = np.where(words, quick, seconds)
+    allowed = np.inf if is_forced() else min(_MOST_EXACT_SECONDS, MAX_SECONDS / n_samples)
+    mended, too_long = seconds < allowed, counted[chosen]
+    for dtype, group in ((np.int64, mended & words), (object, mended & ~words)):
+        tenths = np.cumsum(seconds[group]) // 0.1  # few at a time, since Python ints are large
+        for some in np.split(np.flatnonzero(group), np.flatnonzero(np.diff(tenths)) + 1):
+            if len(some):
+                own = part.part(some), shift[some], weight_shift[some], dtype
+                found[:, chosen[some]], held = _exactly(basis, *own, derivative)
+                too_long[some] &= ~held
+    if (lost := doubtful[chosen] & ~mended).any():
+        way = "pass force=True to recompute them exactly, " * bool(np.isfinite(seconds[lost]).all())
+        _warn(
+            f"Sample {part.places[lost].min()} has sums that cancel or underflow, so that some "
+            f"features may keep fewer than 9 digits, or none. Compress the entries' range, {way}or "
+            "lower the degree."
+        )
+    if (too_long & ~lost).any():
+        _warn(
+            "Some counts are past 2^53, or have terms that are, so their last digits are rounded: "
+            'a float holds 15 to 16. Quote no more, or use scaling="density".'
+        )
+
+
+def _exactly(
+    basis: "Basis", batch: Batch, shift: Array, weight_shift: Array, dtype: type, derivative: bool
+) -> tuple[Array, Array]:
+    """The nearest floats, and the samples in which they are all equal to the results."""
+    exact = basis.exact(doubled(batch, shift, weight_shift, dtype), shift, derivative)
+    total = (basis.degrees - derivative) * shift + basis.n_nodes[:, None] * weight_shift
+    divisors = (basis.repeats << total.astype(object))[(..., None) if derivative else (...,)]
+    found = np.frompyfunc(quotient, 2, 1)(exact, divisors).astype(float)
+    warn_of_underflow(batch, (exact != 0) & (abs(found) < FEW_DIGITS_BELOW))
+    return found, ~_any(found.astype(object) != exact // divisors)
+
+
+def warn_of_underflow(batch: Batch, lost: Array) -> None:
+    """Warn of the results that are not 0, but too small for a float."""
+    if lost.any():
+        _warn(
+            f"Sample {batch.places[_any(lost)].min()} makes features underflow: they are too small "
+            "for a float, and keep few digits or become 0. Scale the data up, or lower the degree."
+        )
+
+
+def _warn(message: str) -> None:
+    warn(message)

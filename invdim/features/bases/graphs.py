@@ -1,0 +1,168 @@
+"""The three bases on graphs, all as combinations of homomorphism sums."""
+
+from collections.abc import Sequence
+from math import perm
+
+import numpy as np
+from scipy import sparse
+
+from invdim.enumeration.listing import Convention
+from invdim.enumeration.pattern import Pattern
+from invdim.features.bases.basis import Basis, Work, falling
+from invdim.features.bases.expansions import Expansions
+from invdim.features.bases.one_to_one import OneToOne, combine
+from invdim.features.contraction.homomorphisms import Homomorphisms, Union
+from invdim.features.contraction.sparse import sparse_seconds
+from invdim.features.data.batch import Array, Batch, kind_of, n_coordinates, n_kinds
+
+
+class _Planned(Basis):
+    homomorphisms: Homomorphisms
+    _n_terms = 0
+    """Of the combinations that turn homomorphism sums into features."""
+
+    def _effort(self, sizes: Array, work: Work) -> tuple[float, Array]:
+        """The passes through the plan, and the operations that combine its results."""
+        plan, terms = self.homomorphisms.plan, self._n_terms + 4 * len(self.homomorphisms.rows)
+        if work != "jacobian":
+            return 1 if work == "values" else 4, np.full(len(sizes), terms)
+        # Each output runs backwards through about ten steps.
+        passes = 2 + 2 * len(plan.outputs) * min(1, 10 / len(plan.steps))
+        return passes, terms * n_coordinates(self.convention, sizes)
+
+    def seconds(self, sizes: Array, work: Work) -> Array:
+        passes, combining = self._effort(sizes, work)
+        return np.asarray(passes * self.homomorphisms.plan.seconds(sizes) + 1e-9 * combining)
+
+    def operations(self, batch: Batch, derivative: bool) -> float:
+        size = batch.weights.shape[1]
+        passes, combining = self._effort(np.array([size]), "jacobian" if derivative else "values")
+        return float(passes * self.homomorphisms.plan.multiplications(size) + combining[0])
+
+    def word_seconds(self, batch: Batch) -> Array:
+        return self.homomorphisms.word_seconds(batch) + 2e-7 * self._n_terms
+
+    def sparse_seconds(self, batch: Batch) -> float:
+        return sparse_seconds(self.homomorphisms.plan, batch.edges)
+
+    def value_floats(self, size: int) -> float:
+        return self.homomorphisms.plan.floats(size) + 4 * len(self.homomorphisms.rows)
+
+    def gradient_floats(self, size: int) -> float:
+        return self.homomorphisms.plan.floats(size, keep=True) + 4 * len(self.homomorphisms.rows)
+
+
+class HomomorphismBasis(_Planned):
+    """Sums over all maps. It serves sets too, where they are products of power sums."""
+
+    def __init__(self, patterns: Sequence[Pattern], convention: Convention, kind: str) -> None:
+        super().__init__(patterns, convention, kind)
+        expansions = Expansions(convention)
+        unions = [expansions.union(pattern._pieces) for pattern in patterns]
+        self.homomorphisms = Homomorphisms(expansions.pieces, unions, convention, diagonal=True)
+        self._rows = [self.homomorphisms.rows[union] for union in unions]
+
+    def plain(self, batch: Batch, derivative: bool, variances: Array | None = None) -> Array:
+        return self.homomorphisms.sums(batch, derivative)[self._rows]
+
+    def exact(self, batch: Batch, shift: Array, derivative: bool) -> Array:
+        return self.plain(batch, derivative)
+
+
+class MonomialBasis(_Planned):
+    """Orbit sums."""
+
+    def __init__(self, patterns: Sequence[Pattern], convention: Convention, kind: str) -> None:
+        super().__init__(patterns, convention, kind)
+        expansions = Expansions(convention)
+        unions = [expansions.union(pattern._pieces) for pattern in patterns]
+        self._sums = OneToOne(unions, expansions, convention)
+        self.homomorphisms, self._n_terms = self._sums.homomorphisms, self._sums.n_terms
+        self.repeats = np.array([[pattern.n_automorphisms] for pattern in patterns], object)
+
+    def plain(self, batch: Batch, derivative: bool, variances: Array | None = None) -> Array:
+        return (self._sums.plain(batch, derivative).T / self._orders.T).T
+
+    def measured(
+        self, batch: Batch, derivative: bool, variances: Array | None = None
+    ) -> tuple[Array, Array]:
+        found, terms = self._sums.measured(batch, derivative)
+        return (found.T / self._orders.T).T, (terms.T / self._orders.T).T
+
+    def exact(self, batch: Batch, shift: Array, derivative: bool) -> Array:
+        return self._sums.exact(batch, derivative)
+
+
+class HermiteBasis(_Planned):
+    """As densities, these are combinations of monomial ones that do not depend on the size.
+
+    Going through monomials keeps sparse graphs sparse, although He_2(0) is not 0.
+    """
+
+    keeps_whole = False
+
+    def __init__(self, patterns: Sequence[Pattern], convention: Convention, kind: str) -> None:
+        super().__init__(patterns, convention, kind)
+        expansions = Expansions(convention)
+        columns: dict[Union, int] = {}
+        places, coefficients, pairs = [], [], []
+        for row, pattern in enumerate(patterns):
+            kinds = [kind_of(factor, convention) for factor in pattern._factors]
+            for union, coefficient, lost in expansions.hermite(pattern._factors):
+                places.append((row, columns.setdefault(union, len(columns))))
+                coefficients.append(coefficient)
+                pairs.append(np.bincount(kinds, lost, n_kinds(convention)))
+        self._places, self._coefficients = (
+            tuple(np.transpose(places)),
+            np.array(coefficients, object),
+        )
+        self._lost_pairs = np.array(pairs)
+        self._sums = OneToOne(list(columns), expansions, convention)
+        self.homomorphisms, self._n_terms = self._sums.homomorphisms, self._sums.n_terms
+        self._n_terms += len(places)
+        self._standard = self._mixing(np.ones(n_kinds(convention)))
+        self._magnitudes = abs(self._standard)
+        self.repeats = np.array([[pattern.n_automorphisms] for pattern in patterns], object)
+
+    def _mixing(self, variances: Array) -> sparse.csr_array:
+        entries = self._coefficients.astype(float) * (variances**self._lost_pairs).prod(axis=1)
+        return sparse.csr_array((entries, self._places))
+
+    def _scales(self, batch: Batch) -> tuple[Array, Array]:
+        """From monomial sums to densities, and from Hermite densities to sums."""
+        maps = np.maximum(falling(batch.sizes, self._sums.n_nodes), 1)
+        return 1 / maps, falling(batch.sizes, self.n_nodes) / self._orders
+
+    def _mixed(self, mixing: sparse.csr_array, sums: Array, batch: Batch) -> Array:
+        before, after = self._scales(batch)
+        np.multiply(sums.T, before.T, out=sums.T)
+        found = combine(mixing, sums)
+        np.multiply(found.T, after.T, out=found.T)
+        return found
+
+    def plain(self, batch: Batch, derivative: bool, variances: Array | None = None) -> Array:
+        mixing = self._standard if variances is None else self._mixing(variances)
+        return self._mixed(mixing, self._sums.plain(batch, derivative), batch)
+
+    def measured(
+        self, batch: Batch, derivative: bool, variances: Array | None = None
+    ) -> tuple[Array, Array]:
+        mixing = self._standard if variances is None else self._mixing(variances)
+        sums, terms = self._sums.measured(batch, derivative)
+        return self._mixed(mixing, sums, batch), self._mixed(self._magnitudes, terms, batch)
+
+    def exact(self, batch: Batch, shift: Array, derivative: bool) -> Array:
+        rows, columns = self._places
+        kept = self._sums.n_nodes[columns, None]
+        # The nodes that a monomial has lost go anywhere else.
+        ways = np.frompyfunc(perm, 2, 1)(
+            np.maximum(batch.sizes - kept, 0), self.n_nodes[rows, None] - kept
+        )
+        doublings = 2 * self._lost_pairs.sum(axis=1).astype(int)[:, None] * shift
+        factors = self._coefficients[:, None] * ways << doublings.astype(object)
+        terms = (self._sums.exact(batch, derivative)[columns].T * factors.T).T
+        return np.add.reduceat(terms, np.searchsorted(rows, np.arange(len(self.n_nodes))))
+
+    def gradient(self, batch: Batch, coefficients: Array) -> Array:
+        before, after = self._scales(batch)
+        return self._sums.gradient(batch, before * (self._standard.T @ (after * coefficients)))

@@ -1,0 +1,67 @@
+"""Monomial sums over one-to-one maps on graphs, as combinations of homomorphism sums."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from invdim.enumeration.listing import Convention
+from invdim.features.bases.expansions import Expansions
+from invdim.features.contraction.homomorphisms import Homomorphisms, Union
+from invdim.features.data.batch import Array, Batch
+
+
+def combine(matrix: Any, rows: Array) -> Array:
+    """A sparse matrix times an array of any rank."""
+    return np.reshape(matrix @ rows.reshape(len(rows), -1), (matrix.shape[0], *rows.shape[1:]))
+
+
+class OneToOne:
+    """Results have a row for each of `unions`, an axis of samples, and perhaps of coordinates."""
+
+    def __init__(
+        self, unions: Sequence[Union], expansions: Expansions, convention: Convention
+    ) -> None:
+        terms = [expansions.one_to_one(union) for union in unions]
+        pieces = expansions.pieces
+        self.homomorphisms = Homomorphisms(pieces, set().union(*terms), convention, diagonal=False)
+        self._columns = np.array([self.homomorphisms.rows[term] for row in terms for term in row])
+        self._entries = np.array([entry for row in terms for entry in row.values()], object)
+        self._matrix = sparse.csr_array(
+            (self._entries.astype(float), self._columns.copy(), np.cumsum([0, *map(len, terms)])),
+            shape=(len(terms), len(self.homomorphisms.rows)),
+        )
+        self._magnitudes, self.n_terms = abs(self._matrix), len(self._entries)
+        self.n_nodes = np.array([sum(pieces[i].n_nodes for i in union) for union in unions], int)
+
+    def _fits(self, batch: Batch) -> Array:
+        return self.n_nodes[:, None] <= batch.sizes
+
+    def _combined(self, matrix: Any, terms: Array, batch: Batch) -> Array:
+        found = combine(matrix, terms)
+        found[~self._fits(batch)] = 0
+        return found
+
+    def plain(self, batch: Batch, derivative: bool) -> Array:
+        """In double precision."""
+        return self._combined(self._matrix, self.homomorphisms.sums(batch, derivative), batch)
+
+    def measured(self, batch: Batch, derivative: bool) -> tuple[Array, Array]:
+        """The same, and the magnitude of the terms that make each sum."""
+        terms = self.homomorphisms.sums(batch, derivative)
+        return (
+            self._combined(self._matrix, terms, batch),
+            self._combined(self._magnitudes, abs(terms), batch),
+        )
+
+    def exact(self, batch: Batch, derivative: bool) -> Array:
+        """For integers."""
+        terms = self.homomorphisms.sums(batch, derivative)[self._columns]
+        return np.add.reduceat((terms.T * self._entries).T, self._matrix.indptr[:-1])
+
+    def gradient(self, batch: Batch, coefficients: Array) -> Array:
+        """(samples, coordinates), for a combination of the rows."""
+        return self.homomorphisms.gradient(
+            batch, self._matrix.T @ (coefficients * self._fits(batch))
+        )

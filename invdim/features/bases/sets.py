@@ -1,0 +1,197 @@
+"""One-to-one sums on sets, by a recursion over the points that subtracts nothing.
+
+A pattern is a multiset of parts, each a monomial h of one point. Over the first i points its orbit
+sum is m_P(i) = m_P(i - 1) + sum over the distinct parts a of h_a(x_i) m_{P - a}(i - 1).
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import product
+from math import prod
+
+import numpy as np
+
+from invdim._support.limits import refuse_if_costly
+from invdim.enumeration.listing import Convention
+from invdim.enumeration.pattern import Pattern
+from invdim.features.bases.basis import Basis, Work
+from invdim.features.data.batch import Array, Batch
+
+Part = tuple[tuple[int, int], ...]
+"""Pairs of an attribute and its power."""
+Multiset = tuple[Part, ...]
+
+_POINTS_AT_ONCE = 4096
+_SHORT = 48
+"""Up to this many points, a product with a triangle of ones is faster than `cumsum`."""
+
+
+def _without(whole: Multiset) -> Iterator[tuple[Part, Multiset]]:
+    for place, part in enumerate(whole):
+        if not place or part != whole[place - 1]:
+            yield part, whole[:place] + whole[place + 1 :]
+
+
+class SetBasis(Basis):
+    """Monomial or Hermite features of sets."""
+
+    def __init__(self, patterns: Sequence[Pattern], convention: Convention, kind: str) -> None:
+        super().__init__(patterns, convention, kind)
+        self.hides_signs = kind == "hermite"
+        wanted = [
+            tuple(sorted(tuple(f[2:] for f in piece.factors) for piece in p._pieces))
+            for p in patterns
+        ]
+        needed: set[Multiset] = {(), *wanted}
+        pending = list(needed)
+        for whole in pending:
+            new = {rest for _, rest in _without(whole)} - needed
+            needed |= new
+            pending += new
+        self._row = {
+            whole: row for row, whole in enumerate(sorted(needed, key=lambda m: (len(m), m)))
+        }
+        self._wanted = [self._row[whole] for whole in wanted]
+        self._terms = [[(a, self._row[rest]) for a, rest in _without(whole)] for whole in self._row]
+        self._parts = {part for whole in needed for part in whole}
+        self._top = max((power for part in self._parts for _, power in part), default=0)
+
+    @cached_property
+    def _splits(self) -> dict[int, list[tuple[int, int]]]:
+        """For each pattern that lacks a part, the ways to share it between two ranges of points."""
+        refuse_if_costly(
+            "Planning these gradients",
+            1e-5 * self._n_splits,
+            70 * self._n_splits,
+            "Lower the degree, or choose patterns with fewer different powers.",
+        )
+
+        def halves(whole: Multiset) -> Iterator[tuple[int, int]]:
+            counts = Counter(whole)
+            for taken in product(*(range(n + 1) for n in counts.values())):
+                first = Counter(dict(zip(counts, taken, strict=True)))
+                yield (
+                    self._row[tuple(first.elements())],
+                    self._row[tuple((counts - first).elements())],
+                )
+
+        rests = {rest for row in self._wanted for _, rest in self._terms[row]}
+        return {row: list(halves(whole)) for whole, row in self._row.items() if row in rests}
+
+    def _tables(
+        self, batch: Batch, points: slice, variances: Array | None
+    ) -> tuple[list[Array], Array]:
+        """x^m or He_m(x), each (attributes, points, samples); and the weights, (points, samples).
+
+        `variances` is (attributes, samples), or broadcasts to that.
+        """
+        x = np.ascontiguousarray(batch.nodes[:, points].T)
+        variance = 1 if variances is None else variances[: len(x), None]
+        powers = [np.ones_like(x), x]
+        for m in range(1, self._top):
+            lower = m * variance * powers[m - 1] if self.kind == "hermite" else 0
+            powers.append(x * powers[m] - lower)
+        return powers, np.ascontiguousarray(batch.weights[:, points].T)
+
+    def _factors(self, powers: list[Array], weights: Array) -> dict[Part, Array]:
+        return {a: prod((powers[m][c] for c, m in a), start=weights) for a in self._parts}
+
+    def _running(
+        self, factors: dict[Part, Array], start: Array, rows: Iterable[int]
+    ) -> dict[int, Array]:
+        """For each row, (points + 1, samples): the sums before each point, and after the last."""
+        length, n_samples = next(iter(factors.values())).shape
+        sums = {0: np.ones((length + 1, n_samples), start.dtype)}
+        steps, triangle = np.empty_like(sums[0]), np.tri(min(length, _SHORT) + 1)
+        short = length <= _SHORT and start.dtype != object
+        for row in filter(None, rows):
+            (part, rest), *others = self._terms[row]
+            steps[0] = start[row]
+            later = np.multiply(factors[part], sums[rest][:-1], out=steps[1:])
+            for part, rest in others:
+                later += factors[part] * sums[rest][:-1]
+            sums[row] = triangle @ steps if short else steps.cumsum(axis=0)
+        return sums
+
+    def plain(self, batch: Batch, derivative: bool, variances: Array | None = None) -> Array:
+        evaluate = self._jacobian if derivative else self._values
+        return evaluate(batch, None if variances is None else variances[:, None])
+
+    def exact(self, batch: Batch, shift: Array, derivative: bool) -> Array:
+        evaluate = self._jacobian if derivative else self._values
+        return evaluate(batch, 4 ** shift[None].astype(object))
+
+    def operations(self, batch: Batch, derivative: bool) -> float:
+        return float(self._steps(derivative) * batch.weights.shape[1])
+
+    def _values(self, batch: Batch, variances: Array | None) -> Array:
+        sums = np.zeros((len(self._row), len(batch.sizes)), batch.weights.dtype)
+        for first in range(0, batch.weights.shape[1], _POINTS_AT_ONCE):
+            factors = self._factors(
+                *self._tables(batch, slice(first, first + _POINTS_AT_ONCE), variances)
+            )
+            sums = np.array(
+                [s[-1] for s in self._running(factors, sums, range(len(sums))).values()]
+            )
+        return sums[self._wanted]
+
+    def _derivatives(
+        self, batch: Batch, variances: Array | None = None
+    ) -> Iterator[tuple[int, int, Array]]:
+        """The terms of each pattern's derivative in each attribute, of shape (points, samples).
+
+        They need the sums without one point. Joining those before and after it subtracts nothing.
+        """
+        powers, weights = self._tables(batch, slice(None), variances)
+        factors, start = self._factors(powers, weights), np.zeros(len(self._row), weights.dtype)
+        rows = sorted({first for ways in self._splits.values() for first, _ in ways})
+        before = self._running(factors, start, rows)
+        after = self._running({part: f[::-1].copy() for part, f in factors.items()}, start, rows)
+        after = {row: sums[:-1][::-1].copy() for row, sums in after.items()}
+        others = {row: np.zeros_like(weights) for row in self._splits}
+        for row, ways in self._splits.items():
+            for first, second in ways:
+                others[row] += before[first][:-1] * after[second]
+        slopes = {
+            (part, c): prod((powers[n - (e == c)][e] for e, n in part), start=m * weights)
+            for part in self._parts
+            for c, m in part
+        }
+        for place, row in enumerate(self._wanted):
+            for part, rest in self._terms[row]:
+                yield from ((place, c, slopes[part, c] * others[rest]) for c, _ in part)
+
+    def _jacobian(self, batch: Batch, variances: Array | None) -> Array:
+        found = np.zeros((len(self._wanted), *batch.nodes.T.shape), batch.weights.dtype)
+        for place, attribute, term in self._derivatives(batch, variances):
+            found[place, attribute] += term
+        return found.transpose(0, 3, 2, 1).reshape(
+            len(found), len(batch.sizes), batch.nodes[0].size
+        )
+
+    def gradient(self, batch: Batch, coefficients: Array) -> Array:
+        found = np.zeros(batch.nodes.T.shape)
+        for place, attribute, term in self._derivatives(batch):
+            found[attribute] += coefficients[place] * term
+        return found.T.reshape(len(batch.sizes), -1)
+
+    @cached_property
+    def _n_splits(self) -> int:
+        return sum(prod(n + 1 for n in Counter(whole).values()) for whole in self._row)
+
+    def _steps(self, derivative: bool) -> int:
+        """Operations for each point."""
+        steps = sum(map(len, self._terms)) + 2 * len(self._row) + len(self._parts) + 3 * self._top
+        if derivative:
+            return 3 * steps + self._n_splits + len(self._wanted) * self.convention.node_dim
+        return steps
+
+    def seconds(self, sizes: Array, work: Work) -> Array:
+        return np.asarray(1.5e-9 * self._steps(work != "values") * sizes)
+
+    def value_floats(self, size: int) -> float:
+        return (len(self._row) + len(self._parts) + self._top) * (min(size, _POINTS_AT_ONCE) + 1)
+
+    def gradient_floats(self, size: int) -> float:
+        return 3 * (len(self._row) + len(self._parts)) * (size + 1)

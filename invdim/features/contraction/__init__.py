@@ -1,0 +1,1 @@
+"""The plan of array operations for homomorphism sums, and running it."""

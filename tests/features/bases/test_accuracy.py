@@ -1,0 +1,140 @@
+import math
+import warnings
+
+import networkx as nx
+import numpy as np
+import pytest
+from brute import CONVENTIONS, coordinates
+from brute_features import exact_feature, free_entries, nudged, random_sample
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+from invdim import Graphs, InvariantFeatures, InvdimWarning, Pattern, Sets
+from invdim._support.limits import forcing
+from invdim.features.bases import accuracy
+from invdim.features.contraction import sparse as sparse_steps
+from invdim.features.data import samples
+
+PLAIN = Graphs(directed=False, loops=False)
+SIMPLE = Graphs(directed=False, loops=False, binary=True)
+BASES = ["monomial", "hermite", "homomorphism"]
+DRAWS = {
+    "shifted": lambda rng, s: 1e8 + rng.standard_normal(s),
+    "near a root": lambda rng, s: 1 + 1e-9 * rng.standard_normal(s),
+    "skewed": lambda rng, s: rng.lognormal(0, 12, s),
+    "skewed signs": lambda rng, s: rng.choice([-1e16, 1e16, 0.3, 0], s),
+    "whole signs": lambda rng, s: rng.choice([-1e9, 1e9], s) + rng.integers(0, 3, s),
+    "shifted signs": lambda rng, s: rng.choice([-1e12, 1e12], s) + rng.random(s),
+    "tiny": lambda rng, s: 1e-70 * rng.random(s),
+    "tinier": lambda rng, s: 1e-105 * rng.random(s),
+    "huge": lambda rng, s: 1e70 * rng.random(s),
+    "tiny and huge": lambda rng, s: rng.choice([1e-170, 1e60], s) * rng.random(s),
+}
+
+
+def assert_digits(found, expected, caught):
+    """Only a result that is too small for a float may be wrong, and then with a warning."""
+    lost = np.array([0 < abs(value) < 1e-314 for value in expected])
+    assert_allclose(found[~lost], np.array(expected, float)[~lost], rtol=1e-8)
+    assert not lost.any() or any("underflow:" in str(warning.message) for warning in caught)
+
+
+@pytest.mark.parametrize("draw", DRAWS)
+@pytest.mark.parametrize("basis", BASES)
+@pytest.mark.parametrize(
+    ("space", "size", "degree"), [(Sets(2), 3, 4), (PLAIN, 4, 3), (Graphs(1, 1), 3, 2)], ids=repr
+)
+def test_badly_scaled_data_equal_rational_sums(space, size, degree, basis, draw, seed=0):
+    rng = np.random.default_rng(seed)
+    x, other = (
+        random_sample(space, d, rng, lambda s: DRAWS[draw](rng, s)) for d in (size, size + 1)
+    )
+    model = InvariantFeatures(space, degree, basis=basis).fit([])
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        values, slopes = model.transform([other, x])[1], model.gradient([other, x])[1]
+    assert_digits(values, [exact_feature(p, x, basis) for p in model.patterns_], caught)
+    along = nudged(
+        space, random_sample(space, size, None, np.zeros), coordinates(space, size)[1], 1
+    )
+    expected = [exact_feature(p, x, basis, along=along) for p in model.patterns_]
+    assert_digits(free_entries(space, slopes, size, 1)[:, 1], expected, caught)
+
+
+@pytest.mark.parametrize(("space", "text"), [(PLAIN, "a-b^100"), (Sets(1), "a^100")])
+def test_a_high_hermite_power(space, text):
+    x = np.array([[0, 11], [11, 0]] if space == PLAIN else [[11]])
+    model = InvariantFeatures(space, patterns=[text], basis="hermite")
+    assert model.fit_transform([x])[0, 0] == pytest.approx(-2.8792297565478e91, rel=1e-12)
+    slope = exact_feature(model.patterns_[0], x, "hermite", along=x > 0)
+    assert model.gradient([x])[0][0, 0, -1] == pytest.approx(float(slope), rel=1e-9)
+
+
+def test_node_weights_keep_their_digits():
+    x, weights = np.array([[0.1], [0.2], [0.1]]), np.array([1e16, 1, -1e16])
+    model = InvariantFeatures(Sets(1), 2, basis="homomorphism")
+    for scaling, unit in (("sum", 1), ("density", 2.0**-700)):
+        found = model.set_params(scaling=scaling).fit_transform([x], node_weights=[unit * weights])
+        assert_allclose(found, [[0.2, 0.04, 0.04]])
+
+
+def test_counts_past_the_last_exact_float():
+    star = nx.to_scipy_sparse_array(nx.star_graph(100_000))
+    model = InvariantFeatures(SIMPLE, patterns=["a-b a-c a-d a-e"])
+    with pytest.warns(InvdimWarning, match="last digits are rounded"):
+        assert model.fit_transform([star])[0, 0] == float(4166416671249975000)
+    model.set_params(scaling="density").fit_transform([star])
+    InvariantFeatures(PLAIN, patterns=["a-b a-c a-d a-e"]).fit_transform([1.1 * star])
+    # Only the terms are that large.
+    model = InvariantFeatures(SIMPLE, patterns=["a-b a-c a-d a-e"])
+    assert model.fit_transform([star[:20_002, :20_002]])[0, 0] == math.comb(20_001, 4)
+    with pytest.warns(InvdimWarning, match="last digits are rounded"):
+        found = InvariantFeatures(Sets(1), patterns=["a b c d e f"]).fit_transform([[3] * 1001])
+    assert found[0, 0] == float(3**6 * math.comb(1001, 6))
+
+
+def test_the_samples_share_the_time_for_exact_sums_unless_forced(monkeypatch):
+    monkeypatch.setattr(accuracy, "MAX_SECONDS", 1e-3)
+    x = np.array([[0, 1e9, 0.1], [1e9, 0, 0], [0.1, 0, 0]])
+    model = InvariantFeatures(PLAIN, patterns=["a-b a-c"])
+    assert model.fit_transform([x]) == 1e8
+    with pytest.warns(InvdimWarning, match="force=True"):
+        model.transform([x] * 1000)
+    with forcing(True):
+        assert (model.transform([x] * 1000) == 1e8).all()
+
+
+def test_paths_on_a_wheel():
+    n = 20_000
+    wheel = nx.to_scipy_sparse_array(nx.wheel_graph(n + 1))
+    paths = [Pattern.from_networkx(nx.path_graph(v), SIMPLE) for v in (5, 7)]
+    found = InvariantFeatures(SIMPLE, patterns=paths).fit_transform([wheel])
+    # Arcs of a and b nodes on the rim meet at the hub; an arc of 2 or more has two directions.
+    through = sum(min(a, 2) * min(6 - a, 2) * n * (n - 5) for a in range(1, 6)) // 2
+    assert found.tolist() == [[4 * n**2 - 9 * n, 3 * n + through]]
+
+
+@pytest.mark.parametrize("flags", CONVENTIONS)
+def test_hubs_give_the_dense_values(flags, monkeypatch):
+    monkeypatch.setattr(samples, "_DENSE_UP_TO", 0)
+    monkeypatch.setattr(samples, "_DENSE_FROM_SHARE", 2)
+    monkeypatch.setattr(sparse_steps, "_HUB_FROM", 8)
+    monkeypatch.setattr(sparse_steps, "_MOST_HUBS", 2)
+    space, rng = Graphs(0, 1, *flags), np.random.default_rng(1)
+    share = np.where(np.minimum.outer(*[np.arange(70)] * 2) < 3, 0.8, 0.02)[..., None]
+    A = random_sample(
+        space, 70, rng, lambda s: rng.integers(-3000, 3000, s) * (rng.random(s) < share)
+    )
+    graphs = [
+        *map(nx.cycle_graph, (4, 5, 7)),
+        nx.complete_bipartite_graph(2, 3),
+        nx.house_graph(),
+        nx.complete_graph(4),
+    ]
+    listed = [
+        Pattern.from_networkx(nx.DiGraph(list(g.edges)) if flags[0] else g, space) for g in graphs
+    ]
+    model = InvariantFeatures(space, patterns=listed, basis="homomorphism")
+    with pytest.warns(InvdimWarning, match="last digits"):
+        found = model.fit_transform([sparse.csr_array(A), A])
+    assert found[0].tolist() == found[1].tolist()

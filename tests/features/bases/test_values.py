@@ -1,0 +1,219 @@
+import itertools
+
+import networkx as nx
+import numpy as np
+import pytest
+from brute import CONVENTIONS, coordinates
+from brute_features import differences, feature, free_entries, nudged, permuted, random_sample
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+from invdim import Graphs, InvariantFeatures, InvdimWarning, Pattern, Sets, dimensions
+from invdim.features.bases import sets
+from invdim.features.data import samples
+
+PLAIN = Graphs(directed=False, loops=False)
+CASES = [
+    (Sets(1), 6),
+    (Sets(3), 3),
+    (PLAIN, 5),
+    *((Graphs(0, 1, *flags), 4) for flags in CONVENTIONS),
+    *((Graphs(1, 2, *flags), 2) for flags in CONVENTIONS),
+    (Graphs(2, 1, False, True), 3),
+    (Graphs(2, 0), 3),
+]
+BINARY = [(Graphs(r, 1, *flags, True), 4 - r) for r in (0, 1) for flags in CONVENTIONS]
+BASES = ["monomial", "hermite", "homomorphism"]
+
+
+@pytest.mark.parametrize("basis", BASES)
+@pytest.mark.parametrize(("space", "degree"), CASES + BINARY, ids=repr)
+def test_values_equal_brute_force(space, degree, basis):
+    rng = np.random.default_rng(0)
+    X = [random_sample(space, size, rng) for size in (3, 0, 1, 3 if basis == "homomorphism" else 5)]
+    for scaling in ["sum", "density", "orthonormal"][: 2 + (basis == "hermite")]:
+        model = InvariantFeatures(space, degree, basis=basis, scaling=scaling)
+        found = model.fit_transform(X)
+        expected = [[feature(p, x, basis, scaling) for p in model.patterns_] for x in X]
+        assert_allclose(found, expected, rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize("basis", BASES)
+@pytest.mark.parametrize(("space", "degree"), CASES[:-1], ids=repr)
+def test_gradients_equal_differences_and_follow_relabelling(space, degree, basis):
+    rng = np.random.default_rng(1)
+    X = [random_sample(space, size, rng) for size in (5, 4)]
+    model = InvariantFeatures(space, degree, basis=basis, scaling="density").fit(X)
+    gradient = model.gradient(X)[1]
+    expected = differences(model.transform, space, X[1])
+    assert_allclose(free_entries(space, gradient, 4, leading=1), expected, rtol=1e-6, atol=1e-6)
+    order = np.array([2, 0, 3, 1])
+    moved = [permuted(space, X[1], order)]
+    assert_allclose(model.transform(moved)[0], model.transform(X)[1], atol=1e-11)
+    last = [
+        tuple(a[-1] for a in g) if isinstance(g, tuple) else g[-1]
+        for g in (gradient, *model.gradient(moved))
+    ]
+    assert_allclose(
+        *(free_entries(space, g, 4) for g in (permuted(space, last[0], order), last[1])), atol=1e-10
+    )
+
+
+DENSE_PATTERNS = [
+    nx.complete_graph(4),
+    nx.complete_graph(5),
+    nx.complete_bipartite_graph(3, 3),
+    nx.octahedral_graph(),
+    nx.compose(nx.complete_graph(4), nx.complete_graph(range(3, 7))),
+    nx.lollipop_graph(4, 2),
+]
+
+
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize("basis", ["monomial", "homomorphism"])
+def test_any_treewidth(directed, basis):
+    space, rng = Graphs(directed=directed), np.random.default_rng(2)
+    graphs = [nx.DiGraph(list(g.edges)) if directed else g for g in DENSE_PATTERNS]
+    listed = [Pattern.from_networkx(graph, space) for graph in graphs]
+    X = [random_sample(space, 7 if basis == "monomial" else 4, rng) for _ in range(2)]
+    model = InvariantFeatures(space, patterns=listed, basis=basis).fit(X)
+    assert_allclose(model.transform(X)[1], [feature(p, X[1], basis) for p in listed], rtol=1e-9)
+    found = free_entries(space, model.gradient(X)[0], len(X[0]), leading=1)
+    assert_allclose(found, differences(model.transform, space, X[0]), rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("space", [Sets(2), Graphs(1, 1, False, True)], ids=repr)
+def test_node_weights(space):
+    rng = np.random.default_rng(3)
+    X, weights = [random_sample(space, d, rng) for d in (3, 4)], [rng.random(d) for d in (3, 4)]
+    for scaling in ("sum", "density"):
+        model = InvariantFeatures(space, 3, basis="homomorphism", scaling=scaling)
+        found = model.fit_transform(X, node_weights=weights)[0]
+        assert_allclose(
+            found, [feature(p, X[0], model.basis, scaling, weights[0]) for p in model.patterns_]
+        )
+    expected = differences(lambda Y: model.transform(Y, [weights[0]] * len(Y)), space, X[0])
+    assert_allclose(free_entries(space, model.gradient(X, weights)[0], 3, 1), expected, atol=1e-7)
+
+
+def test_the_directed_triangle_is_a_trace():
+    A = np.random.default_rng(4).standard_normal((6, 6))
+    model = InvariantFeatures(Graphs(), patterns=["a>b b>c c>a"], basis="homomorphism")
+    assert model.fit_transform([A])[0, 0] == pytest.approx(np.trace(A @ A @ A))
+
+
+@pytest.mark.parametrize(
+    ("space", "size", "degree"),
+    [
+        (Sets(1), 4, 4),
+        (Sets(2), 3, 3),
+        (PLAIN, 4, 3),
+        (Graphs(), 2, 4),
+        (Graphs(1, 1, False), 2, 3),
+    ],
+)
+def test_hermite_features_are_orthonormal(space, size, degree):
+    points, weights = np.polynomial.hermite_e.hermegauss(degree + 1)
+    free, X = coordinates(space, size), []
+    grid = np.array(list(itertools.product(range(degree + 1), repeat=len(free))))
+    for row in grid:
+        X.append(random_sample(space, size, None, np.zeros))
+        for coordinate, index in zip(free, row, strict=True):
+            X[-1] = nudged(space, X[-1], coordinate, points[index])
+    mass = (weights / weights.sum())[grid].prod(axis=1)
+    model = InvariantFeatures(space, degree, basis="hermite", scaling="orthonormal")
+    values = model.fit_transform(X)
+    fits = np.diag([float(p.n_nodes <= size) for p in model.patterns_])
+    assert_allclose(values.T * mass @ values, fits, atol=1e-11)
+    slopes = np.array([free_entries(space, g, size, 1) for g in model.gradient(X)])
+    gram = np.tensordot(slopes * mass[:, None, None], slopes, [(0, 2), (0, 2)])
+    assert_allclose(gram, fits * [p.degree for p in model.patterns_], atol=1e-10)
+
+
+@pytest.mark.parametrize("basis", BASES)
+@pytest.mark.parametrize(
+    ("space", "size", "degree"), [(Sets(2), 2, 4), (PLAIN, 4, 4), (Graphs(), 3, 3)]
+)
+def test_the_rank_is_the_dimension(space, size, degree, basis):
+    rng = np.random.default_rng(5)
+    values = InvariantFeatures(space, degree, basis=basis).fit_transform(
+        [random_sample(space, size, rng) for _ in range(200)]
+    )
+    assert np.linalg.matrix_rank(values) == sum(dimensions(space, degree, size=size)[1:])
+
+
+def test_columns_are_prefixes_and_subsets():
+    X = np.random.default_rng(6).standard_normal((2, 7, 7))
+    whole = InvariantFeatures(Graphs(), 4, basis="hermite")
+    values = whole.fit_transform(X)
+    assert_allclose(
+        InvariantFeatures(Graphs(), 3, basis="hermite").fit_transform(X), values[:, :65]
+    )
+    connected = [len(p.components()) == 1 for p in whole.patterns_]
+    assert_allclose(whole.set_params(connected=True).fit_transform(X), values[:, connected])
+
+
+@pytest.mark.parametrize(
+    ("space", "size", "degree"), [(Sets(1), 8, 8), (PLAIN, 8, 4), (Graphs(), 6, 3)]
+)
+def test_skewed_data_keep_their_digits(space, size, degree):
+    rng = np.random.default_rng(7)
+    x = random_sample(space, size, rng, lambda shape: rng.lognormal(0, 6, shape))
+    model = InvariantFeatures(space, degree)
+    assert_allclose(
+        model.fit_transform([x])[0], [feature(p, x) for p in model.patterns_], rtol=1e-8
+    )
+    # Euler's identity, whose terms are all positive here.
+    along = free_entries(space, model.gradient([x])[0], size, 1) @ free_entries(space, x, size)
+    assert_allclose(along, model.transform([x])[0] * [p.degree for p in model.patterns_], rtol=1e-8)
+
+
+def test_absent_patterns_are_zero_and_lost_digits_are_reported():
+    star = nx.star_graph(300)
+    nx.set_edge_attributes(star, {edge: 0.1 * edge[1] for edge in star.edges}, "weight")
+    model = InvariantFeatures(PLAIN, patterns=["a-b c-d", "a-b b-c c-d"]).fit([])
+    assert not model.transform([star]).any()
+    star.add_edge(1, 2, weight=1e-12)
+    with pytest.warns(InvdimWarning, match="Sample 0 .* digits"):
+        model.transform([star])
+
+
+@pytest.mark.parametrize("basis", BASES)
+@pytest.mark.parametrize("flags", CONVENTIONS)
+def test_sparse_equals_dense(flags, basis, monkeypatch):
+    monkeypatch.setattr(samples, "_DENSE_UP_TO", 0)
+    monkeypatch.setattr(samples, "_DENSE_FROM_SHARE", 2)
+    space, rng = Graphs(1, 1, *flags), np.random.default_rng(8)
+    A, H = random_sample(space, 14, rng, lambda s: rng.standard_normal(s) * (rng.random(s) < 0.6))
+    graphs = [nx.DiGraph(list(g.edges)) if space.directed else g for g in DENSE_PATTERNS[::2]]
+    for options in (
+        {"max_degree": 3},
+        {"patterns": [Pattern.from_networkx(g, space) for g in graphs]},
+    ):
+        model = InvariantFeatures(space, basis=basis, **options)
+        found = model.fit_transform([(sparse.csr_matrix(A), H), (A, H)])
+        assert_allclose(found[0], found[1], rtol=1e-9, atol=1e-8)
+
+
+def test_trees_and_triangles_on_a_large_graph_with_a_hub():
+    n = 100_000
+    rim = np.arange(1, n)
+    half = sparse.coo_array(
+        (np.ones(2 * n - 2, bool), (np.r_[0 * rim, rim], np.r_[rim, rim % (n - 1) + 1])), (n, n)
+    )
+    model = InvariantFeatures(PLAIN, patterns=["a-b", "a-b b-c", "a-b b-c c-a", "a-b b-c c-a c-d"])
+    wedges = (n - 1) * (n - 2) // 2 + 3 * (n - 1)
+    assert model.fit_transform([half + half.T]).tolist() == [
+        [2 * n - 2, wedges, n - 1, (n - 1) ** 2]
+    ]
+
+
+@pytest.mark.parametrize("space", [Sets(2), Graphs()], ids=repr)
+def test_batches_do_not_matter(space, monkeypatch):
+    rng = np.random.default_rng(9)
+    X = [random_sample(space, d, rng) for d in rng.integers(0, 25, 30)]
+    model = InvariantFeatures(space, 3, basis="hermite", scaling="orthonormal")
+    whole = model.fit_transform(X)
+    monkeypatch.setattr(samples, "BATCH_FLOATS", 1)
+    monkeypatch.setattr(sets, "_POINTS_AT_ONCE", 4)
+    assert_allclose(model.transform(X), whole, atol=1e-10)
