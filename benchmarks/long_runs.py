@@ -10,13 +10,16 @@ from harness import agree, compare, in_new_process, run, timed
 from invdim import Graphs, dimensions
 from invdim._support.limits import amount, duration
 from invdim.engines.elimination import big_integers, chinese_remainders
+from invdim.spaces import schema_of
 
 MULTIGRAPHS = Graphs(directed=False, loops=False)
 
 
 def against_plain() -> None:
     ours, counts = timed(lambda: dimensions(MULTIGRAPHS, 64, cache=False))
-    plain, (expected,) = timed(lambda: big_integers.eliminate(MULTIGRAPHS._characters(), 64))
+    plain, (expected,) = timed(
+        lambda: big_integers.eliminate(schema_of(MULTIGRAPHS).characters, 64)
+    )
     agree(counts, expected)
     compare("multigraphs to degree 64, plain big integers", ours, plain, least=2)
 
@@ -38,10 +41,10 @@ def two_workers() -> None:
 def projections() -> None:
     """Time one real batch of the split that a large cluster takes, and multiply."""
     for degree in (150, 200):
-        split = chinese_remainders.splits(Graphs()._characters(), degree, None)[-1]
+        split = chinese_remainders.splits(schema_of(Graphs()).characters, degree, None)[-1]
         seconds, peak = in_new_process(
             "from invdim.engines.elimination import chinese_remainders\n"
-            "characters = invdim.Graphs()._characters()\n"
+            "characters = invdim.schema_of(Graphs()).characters\n"
             f"split = chinese_remainders.splits(characters, {degree}, None)[-1]\n"
             f"job = chinese_remainders._job(characters, {degree}, None, split)\n"
             "job.compute(job.pieces[-job.cost.batch :])"

@@ -10,7 +10,7 @@ from invdim.asymptotics.growth import estimate, growth_law, set_dimension, state
 from invdim.counts.queries import dimensions
 from invdim.errors import InvalidValueError
 from invdim.report.table import Column, Table
-from invdim.spaces import Space
+from invdim.spaces import Space, schema_of
 
 _ROUNDING = 1e-9
 
@@ -73,7 +73,7 @@ def comparison(
         else ("C_r k^(r/(r+1))", "saddle point")
     )
     note = f"The law, {law_text}, is for the logarithm of the count. The estimate is the {method}."
-    return Table(f"Growth of the stable counts for {space._words()}", columns, rows, [note])
+    return Table(f"Growth of the stable counts for {schema_of(space).words}", columns, rows, [note])
 
 
 def promises(space: Space) -> str:

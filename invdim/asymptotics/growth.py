@@ -12,8 +12,8 @@ from invdim._support.validation import check_integer
 from invdim.asymptotics.mass import mass_formula
 from invdim.asymptotics.saddle import saddle_point
 from invdim.errors import InvalidValueError, LimitError
-from invdim.spaces import Space, check_space
-from invdim.spaces.base import check_has_features
+from invdim.spaces import Space, schema_of
+from invdim.spaces.needs import COORDINATES, GROWTH_LAW
 
 MAX_DEGREE = 10**14
 MAX_ATTRIBUTES = 10**9
@@ -28,20 +28,19 @@ class Estimate(NamedTuple):
 
 def has_growth_law(space: Space) -> bool:
     """Whether the space is one of sets or of graphs with real entries."""
-    if not space._has_patterns:
-        return False
-    characters = space._characters()
-    return characters.arity in (1, 2) and not characters.binary
+    schema = schema_of(space)
+    return COORDINATES.is_met(schema) and GROWTH_LAW.is_met(schema)
 
 
 def set_dimension(space: Space) -> int | None:
     """The r of a space that counts like `Sets(r)`, and None for graphs. Refuses all others."""
-    if not has_growth_law(check_has_features(space)):
+    COORDINATES.check(schema_of(space))
+    if not has_growth_law(space):
         raise InvalidValueError(
             f"No growth law is known for {space}: the theory covers sets, and graphs with real "
             "entries. optimal_cutoff (--samples) needs only the counts, and works for it."
         )
-    characters = space._characters()
+    characters = schema_of(space).characters
     return characters.real.coordinates(1) if characters.arity == 1 else None
 
 
@@ -96,14 +95,15 @@ def estimate_log_dimension(space: Space, degree: int) -> mpmath.mpf:
     >>> round(log(dimension(Graphs(), 100)), 3)
     273.321
     """
-    value = estimate(check_space(space), check_integer("degree", degree)).value
+    schema_of(space)
+    value = estimate(space, check_integer("degree", degree)).value
     return exported(mp.convert(value))
 
 
 @lru_cache(maxsize=1 << 16)
 def estimate(space: Space, degree: int, cumulative: bool = False) -> Estimate:
     """The estimate of the count at a degree, or up to it."""
-    r, real = set_dimension(space), space._characters().real
+    r, real = set_dimension(space), schema_of(space).characters.real
     if degree > MAX_DEGREE or real.coordinates(2) > 8 * MAX_ATTRIBUTES:
         raise LimitError(
             f"The estimates hold their digits up to degree {MAX_DEGREE:.0e} and "

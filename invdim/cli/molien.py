@@ -10,7 +10,7 @@ from invdim.cli.options import engine, engine_options, number
 from invdim.cli.output import tell, write
 from invdim.cli.spaces import space_group
 from invdim.counts.closed_forms import ClosedForm, closed_form, product_exponent
-from invdim.spaces import Space
+from invdim.spaces import Space, schema_of
 
 
 def _print_series(space: Space, size: int | None, format: str, **how: Any) -> None:
@@ -20,7 +20,7 @@ def _print_series(space: Space, size: int | None, format: str, **how: Any) -> No
     """
     form = closed_form(space, size, **engine(**how))
     where = "" if size is None else f" at size {size}"
-    tell(f"The exact Molien series for {space._words()}{where}:")
+    tell(f"The exact Molien series for {schema_of(space).words}{where}:")
     write(_written(form, latex=format == "latex"))
 
 

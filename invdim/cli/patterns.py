@@ -17,7 +17,7 @@ from invdim.enumeration.pattern import Pattern, patterns
 from invdim.plots.gallery import check_gallery_size, plot_patterns
 from invdim.report.cells import Formula
 from invdim.report.table import Column, Table
-from invdim.spaces import Space
+from invdim.spaces import Space, schema_of
 
 MAX_PATTERNS = 10**7
 _FIRST_PAGE = 5000
@@ -65,7 +65,7 @@ def _print_patterns(
     ]
     title = (
         f"{'Connected patterns' if connected else 'Patterns'} of degree {degree}"
-        f"{'' if size is None else f' at size {size}'} for {space._words()}"
+        f"{'' if size is None else f' at size {size}'} for {schema_of(space).words}"
     )
     rows = (row(*numbered) for numbered in enumerate(listed(), 1))
     head = Table(

@@ -7,6 +7,7 @@ import click
 from invdim.cli.output import progress_bar, tell
 from invdim.counts.oeis import oeis_label
 from invdim.counts.queries import dimensions
+from invdim.spaces import schema_of
 from invdim.store import records
 from invdim.store.shipped import Entry, catalogue
 
@@ -30,7 +31,7 @@ def table_text(key: str, entry: Entry) -> str:
     """One file, computed afresh."""
     space = entry.spaces[0]
     comments = ["Invariant polynomials of each degree, exact, in the stable range, for:"]
-    comments += [f"  {shared._words()}" for shared in entry.spaces]
+    comments += [f"  {schema_of(shared).words}" for shared in entry.spaces]
     if number := oeis_label(space):
         comments.append(f"OEIS {number}")
     counts = dimensions(space, entry.max_degree, cache=False, force=True)
@@ -40,7 +41,7 @@ def table_text(key: str, entry: Entry) -> str:
 def index_text() -> str:
     """The README of the folder."""
     rows = (
-        f"| [{name}]({name}) | {degree} | {'<br>'.join(space._words() for space in spaces)} "
+        f"| [{name}]({name}) | {degree} | {'<br>'.join(schema_of(space).words for space in spaces)} "
         f"| {oeis_label(spaces[0]) or ''} |\n"
         for name, degree, spaces in catalogue().values()
     )

@@ -10,7 +10,7 @@ from invdim.engines import multisets, poles
 from invdim.engines.ambient import count_monomials
 from invdim.engines.series import Denominator, coefficients
 from invdim.errors import InvalidValueError
-from invdim.spaces import Space
+from invdim.spaces import Space, schema_of
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -81,17 +81,21 @@ def product_exponent(real: int, binary: int) -> tuple["sympy.Symbol", int, "symp
 def closed_form(space: Any, size: Any, cache: Any, force: Any, executor: Any) -> ClosedForm:
     """`molien_series`, as data."""
     query = Query(space, 0, cache=cache, force=force, executor=executor)
-    size = query.space._check_size(size)
+    size = schema_of(query.space).check_size(size)
     query.ways_out = (
         f"Choose a smaller {'space' if size is None else 'size'}, or get the first terms from "
         "dimensions (invdim table)"
     )
     with forcing(query.force):
-        return _stable(query) if size is None and query.space._has_sizes else _rational(query, size)
+        return (
+            _stable(query)
+            if size is None and schema_of(query.space).has_sizes
+            else _rational(query, size)
+        )
 
 
 def _rational(query: Query, size: int | None) -> ClosedForm:
-    _, binary, _ = query.space._coordinates(size)
+    _, binary, _ = schema_of(query.space).coordinates(size)
     for bound in poles.pole_bounds(query.space, size):
         degree = poles.degree_of(bound) + binary
         _check_length(query, degree)
@@ -100,15 +104,15 @@ def _rational(query: Query, size: int | None) -> ClosedForm:
 
 
 def _stable(query: Query) -> ClosedForm:
-    characters = query.space._characters()
+    characters = schema_of(query.space).characters
     if not characters.arity:
         return ClosedForm(query.counts([None])[0], ())
-    if characters.arity > 1 or query.space._rotations():
+    if characters.arity > 1 or schema_of(query.space).group:
         raise InvalidValueError(
             f"No closed form is known for {query.space} in the stable range, where the series is "
             "not rational. Give a size (--size), or get its terms from dimensions (invdim table)."
         )
-    (real, binary, _), n_marked = query.space._coordinates(1), characters.output.arity
+    (real, binary, _), n_marked = schema_of(query.space).coordinates(1), characters.output.arity
     _check_length(query, 100 * binary + real * n_marked**2)
     # The points that an output touches give a rational factor, and all others the product.
     bound = poles.of_points(real, n_marked)

@@ -9,8 +9,9 @@ from typing import Any
 from invdim._support.digits import to_digits
 from invdim._support.limits import duration, forcing, refuse_if_costly
 from invdim._support.validation import check_flag, check_integer, shown
-from invdim.errors import InvalidValueError, LimitError
-from invdim.spaces import check_space
+from invdim.errors import LimitError
+from invdim.spaces import schema_of
+from invdim.spaces.needs import COMPONENTS
 from invdim.store import cache as user_cache
 from invdim.store import shipped
 
@@ -31,14 +32,14 @@ class Query:
         force: Any = False,
         executor: Any = None,
     ) -> None:
-        self.space = check_space(space)
+        self.schema, self.space = schema_of(space), space
         self.max_degree = check_integer("max_degree", max_degree)
         self.cumulative = check_flag("cumulative", cumulative)
         self.connected = check_flag("connected", connected)
         self.cache = check_flag("cache", cache)
         self.force = check_flag("force", force)
         self.ways_out = "Lower the degree, or choose a small " + (
-            "size" if self.space._has_sizes else "group"
+            "size" if self.schema.has_sizes else "group"
         )
         self.patience = math.inf
         """Seconds. Longer work is refused even if it is forced."""
@@ -47,19 +48,17 @@ class Query:
             from invdim.executors import check_executor  # a shipped table needs no futures
 
             self.executor = check_executor(executor)
-        if self.connected and not self.space._falls_into_pieces():
-            raise InvalidValueError(
-                f"connected is not defined for {type(space).__name__}, which has no patterns "
-                "that fall into connected pieces. Leave the option out."
-            )
+        if self.connected:
+            COMPONENTS.check(schema_of(space))
 
     def stable_size(self, degree: int) -> int:
         """The size from which the count at this degree is the stable one."""
         if not self.connected:
             return max(
-                self.space._stable_size(degree), self.cumulative * self.space._stable_size(0)
+                self.schema.stable_size(degree),
+                self.cumulative * self.schema.stable_size(0),
             )
-        arity = self.space._stable_size(1)
+        arity = self.schema.stable_size(1)
         return (arity - 1) * degree + 1 if arity and degree else 0
 
     def counts(self, sizes: Sequence[int | None]) -> list[list[int]]:
@@ -76,7 +75,7 @@ class Query:
     def _stable(self) -> list[int]:
         if not self.connected:
             return self._find([None], connected=False)[None]
-        if self.space._stable_size(1) <= 1:  # without edges, a connected pattern is one node
+        if self.schema.stable_size(1) <= 1:  # without edges, a connected pattern is one node
             return self._find([1], connected=True)[1]
         from invdim.engines import connected
 
@@ -112,7 +111,7 @@ class Query:
             raise LimitError(f"It would take about {duration(plan.seconds)}.")
         refuse_if_costly(
             f"Counting to degree {shown(self.max_degree)} "
-            + (f"at size {shown(sizes[-1])}" if sizes else f"for {self.space._words()}"),
+            + (f"at size {shown(sizes[-1])}" if sizes else f"for {self.schema.words}"),
             plan.seconds,
             plan.memory,
             f"{self.ways_out}.",
@@ -120,13 +119,13 @@ class Query:
         started, runner = time.perf_counter(), ResumableRunner(self.executor, keep=self.cache)
         found = plan.compute(runner)
         if runner.has_pieces or (self.cache and time.perf_counter() - started >= _WORTH_CACHING):
-            comments = {size: self.space._words() + _qualifiers(size, connected) for size in found}
+            comments = {size: self.schema.words + _qualifiers(size, connected) for size in found}
             if all(user_cache.write(self._key(d, connected), found[d], comments[d]) for d in found):
                 runner.forget_pieces()
         return found
 
     def _key(self, size: int | None, connected: bool) -> str:
-        return self.space._key() + _qualifiers(size, connected)
+        return self.schema.key + _qualifiers(size, connected)
 
 
 def _qualifiers(size: int | None, connected: bool) -> str:

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from invdim.spaces import Graphs, Hypergraphs, Sets, Space
+from invdim.spaces import Graphs, Hypergraphs, Sets, Space, schema_of
 
 _MULTIGRAPHS = Graphs(directed=False, loops=False)
 _SIMPLE = Graphs(directed=False, loops=False, binary=True)
@@ -41,12 +41,14 @@ DIFFERENCES = dict.fromkeys(["A137975", "A076864", "A002905"], _EMPTY_IS_CONNECT
 
 @cache
 def _by_key() -> dict[tuple[str, int | None, bool], str]:
-    return {(space._key(), size, c): number for (space, size, c), number in SEQUENCES.items()}
+    return {
+        (schema_of(space).key, size, c): number for (space, size, c), number in SEQUENCES.items()
+    }
 
 
 def oeis_number(space: Space, size: int | None = None, connected: bool = False) -> str | None:
     """The sequence with these counts, if we know of one."""
-    return _by_key().get((space._key(), size, connected))
+    return _by_key().get((schema_of(space).key, size, connected))
 
 
 def oeis_label(space: Space, size: int | None = None, connected: bool = False) -> str | None:

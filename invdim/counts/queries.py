@@ -6,7 +6,7 @@ from invdim._support.limits import forcing, refuse_if_costly
 from invdim._support.validation import check_flag, check_integer
 from invdim.counts.lookup import Query
 from invdim.errors import InvalidValueError
-from invdim.spaces import Space, check_space
+from invdim.spaces import Space, schema_of
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -68,7 +68,7 @@ def dimensions(
     [0, 2, 8, 32, 167, 928, 5924]
     """
     query = Query(space, max_degree, cumulative, connected, cache, force, executor)
-    return query.counts([query.space._check_size(size)])[0]
+    return query.counts([schema_of(query.space).check_size(size)])[0]
 
 
 def dimension(
@@ -95,7 +95,7 @@ def dimension(
     query = Query(
         space, check_integer("degree", degree), cumulative, connected, cache, force, executor
     )
-    return query.counts([query.space._check_size(size)])[0][-1]
+    return query.counts([schema_of(query.space).check_size(size)])[0][-1]
 
 
 def ambient_dimension(
@@ -111,18 +111,18 @@ def ambient_dimension(
     >>> ambient_dimension(Graphs(), 2, size=10)
     5050
     """
-    space, degree = check_space(space), check_integer("degree", degree)
+    degree = check_integer("degree", degree)
     degrees = range(degree, degree + 1)
-    return ambient_dimensions(space, degrees, space._check_size(size), check_flag("force", force))[
-        0
-    ]
+    return ambient_dimensions(
+        space, degrees, schema_of(space).check_size(size), check_flag("force", force)
+    )[0]
 
 
 def ambient_dimensions(space: Space, degrees: range, size: int | None, force: bool) -> list[int]:
     """`ambient_dimension` at several degrees, under one limit."""
     from invdim.engines.ambient import ambient_cost, count_monomials
 
-    real, binary, outputs = space._coordinates(size)
+    real, binary, outputs = schema_of(space).coordinates(size)
     seconds, memory = (len(degrees) * part for part in ambient_cost(real, binary, degrees[-1]))
     with forcing(force):
         refuse_if_costly("This ambient dimension", seconds, memory, "Lower the degree or the size.")
@@ -140,8 +140,8 @@ def stable_size(space: Space, degree: int) -> int:
     >>> stable_size(Sets(3), 5), stable_size(Graphs(), 5)
     (5, 10)
     """
-    if not check_space(space)._has_sizes:
+    if not schema_of(space).has_sizes:
         raise InvalidValueError(
             "A size is not defined for GroupAction, and so no stable size. dimensions needs none."
         )
-    return space._stable_size(check_integer("degree", degree))
+    return schema_of(space).stable_size(check_integer("degree", degree))

@@ -6,7 +6,7 @@ from concurrent.futures import Executor
 from functools import cached_property
 
 from invdim._support import progress
-from invdim.engines.jobs import LEAST_BATCH, Batch, Job, Piece, Rows, Runner, in_batches
+from invdim.engines.jobs import LEAST_BATCH, Job, Piece, Rows, Runner, Task, in_batches
 from invdim.errors import VerificationError, WorkerError, warn
 from invdim.executors import as_finished, worker_count
 from invdim.store import cache
@@ -90,13 +90,13 @@ class ResumableRunner(Runner):
         """Asked once, since for a cluster that is a call to its scheduler."""
         return 1 if self._executor is None else worker_count(self._executor)
 
-    def _batches(self, job: Job, done: Container[Piece]) -> list[Batch]:
+    def _batches(self, job: Job, done: Container[Piece]) -> list[Task]:
         most = job.cost.batch
         if self._keeps(job):
             most = min(most, max(LEAST_BATCH, int(_BATCH_SECONDS / job.cost.piece_seconds)))
         return in_batches([piece for piece in job.pieces if piece not in done], most, self._workers)
 
-    def _computed(self, job: Job, batches: list[Batch], done: int) -> Iterator[tuple[Batch, Rows]]:
+    def _computed(self, job: Job, batches: list[Task], done: int) -> Iterator[tuple[Task, Rows]]:
         if self._executor is None:
             yield from self.in_this_process(job, batches, done)
             return

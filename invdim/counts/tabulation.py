@@ -10,7 +10,7 @@ from invdim.counts.oeis import oeis_label
 from invdim.counts.queries import ambient_dimensions
 from invdim.errors import LimitError
 from invdim.report.table import Column, Table
-from invdim.spaces import Space
+from invdim.spaces import Space, schema_of
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -57,7 +57,7 @@ def table(
     query = Query(space, max_degree, cumulative, connected, cache, force, executor)
     chosen = list(dict.fromkeys(check_integers("sizes", sizes)))
     for size in chosen:
-        space._check_size(size)
+        schema_of(space).check_size(size)
     counts = dict(zip(chosen, query.counts(chosen), strict=True))
     degrees = range(query.max_degree + 1)
     columns = {Column(f"size {shown(size)}", "exact"): counts[size] for size in chosen}
@@ -66,7 +66,7 @@ def table(
     if chosen:
         query.patience = _STABLE_COLUMN_SECONDS
     try:
-        heading = Column("stable" if space._has_sizes else "count", "exact")
+        heading = Column("stable" if schema_of(space).has_sizes else "count", "exact")
         columns[heading] = query.counts([None])[0]
         listed.append(None)
     except LimitError as error:
@@ -75,7 +75,7 @@ def table(
         notes.append(f"The stable column is left out. {error} Ask for it without a size.")
     if chosen:
         columns[Column("stable from size")] = [query.stable_size(k) for k in degrees]
-        if space._rotations():
+        if schema_of(space).group:
             notes.append("Point clouds may be stable from a smaller size than is shown.")
         notes.append("Ambient counts all polynomials, invariant or not.")
     for size in chosen:
@@ -87,8 +87,14 @@ def table(
 
 
 def _title(query: Query, sizes: list[int | None]) -> str:
-    what = "Connected patterns" if query.connected else query.space._counted_things
-    title = f"{what} {'up to' if query.cumulative else 'of'} each degree for {query.space._words()}"
+    what = (
+        "Connected patterns"
+        if query.connected
+        else "Invariant polynomials"
+        if schema_of(query.space).is_invariant
+        else "Equivariant polynomial maps"
+    )
+    title = f"{what} {'up to' if query.cumulative else 'of'} each degree for {schema_of(query.space).words}"
     numbers = {size: oeis_label(query.space, size, query.connected) for size in sizes}
     if not any(numbers.values()):
         return title

@@ -1,6 +1,6 @@
 """Connected patterns from all patterns: each pattern is a multiset of connected ones.
 
-Cost: quadratic in the degree when stable, and size^2 / 2 products of series at a size.
+JobCost: quadratic in the degree when stable, and size^2 / 2 products of series at a size.
 """
 
 from collections.abc import Sequence

@@ -1,6 +1,6 @@
 """Molien's sum over the cycle types of the permutations of a fixed number of nodes.
 
-Cost: about two products of series for each partition of the size.
+JobCost: about two products of series for each partition of the size.
 """
 
 from collections import Counter
@@ -11,11 +11,11 @@ from math import exp, factorial, lcm, pi, prod, sqrt
 from invdim.engines.ambient import ambient_bits
 from invdim.engines.arithmetic import divide_exactly, divisors
 from invdim.engines.jobs import (
-    Cost,
     Counts,
     Job,
+    JobCost,
+    Method,
     Piece,
-    Plan,
     Runner,
     bounded,
     product_seconds,
@@ -106,7 +106,7 @@ def _cost(characters: Characters, max_degree: int, size: int) -> tuple[float, fl
     return seconds, memory
 
 
-def plan(characters: Characters, max_degree: int, sizes: Sequence[int]) -> Plan:
+def plan(characters: Characters, max_degree: int, sizes: Sequence[int]) -> Method:
     """One sum for each size."""
     costs = {size: _cost(characters, max_degree, size) for size in sizes}
 
@@ -115,13 +115,13 @@ def plan(characters: Characters, max_degree: int, sizes: Sequence[int]) -> Plan:
         for size, (seconds, _) in costs.items():
             name = f"cycle types; {characters}; degree {max_degree}; size {size}"
             work, pieces = partial(_shard_sums, characters, max_degree, size), shards(size)
-            job = Job(name, work, pieces, max_degree + 1, Cost(seconds / len(pieces)))
+            job = Job(name, work, pieces, max_degree + 1, JobCost(seconds / len(pieces)))
             chosen = runner if size >= _SHARED_FROM else Runner()
             found[size] = chosen.checked(job, partial(_average, factorial(size)))
         return found
 
     seconds, memories = zip(*costs.values(), strict=True)
-    return Plan("sum over cycle types", sum(seconds), max(memories), compute)
+    return Method("sum over cycle types", sum(seconds), max(memories), compute)
 
 
 def _average(order: int, sums: list[list[int]]) -> list[int]:

@@ -10,10 +10,11 @@ from invdim._support.limits import MAX_MEMORY, duration, refuse_unless_forced, w
 from invdim.engines import connected, cycle_types, multisets, weyl_integration
 from invdim.engines.ambient import ambient_bits, choose_bits, orbit_bits
 from invdim.engines.elimination import big_integers, chinese_remainders
-from invdim.engines.jobs import Counts, Plan, Runner, bounded, product_seconds, series_bytes
+from invdim.engines.jobs import Counts, Method, Runner, bounded, product_seconds, series_bytes
 from invdim.engines.series import coefficients, sum_of_reciprocals
-from invdim.spaces import GroupAction, Space
+from invdim.spaces import GroupAction, Space, schema_of
 from invdim.spaces.characters import Characters
+from invdim.spaces.tensor import Rotations
 
 _MODELLED_WORK = 4000
 """Past this many terms an elimination's cost is extrapolated, as even planning would take long."""
@@ -21,13 +22,13 @@ _LONG_BITS, _LONG_SECONDS = 33_220, 20
 """Past 10,000 digits the model is less sure, so an elimination has a tighter limit."""
 
 
-def plan_counts(space: Space, max_degree: int, sizes: Sequence[int] | None) -> Plan:
+def plan_counts(space: Space, max_degree: int, sizes: Sequence[int] | None) -> Method:
     """A plan for the stable counts, or for the counts at these sizes."""
     if isinstance(space, GroupAction):
-        from invdim.counting import groups  # NumPy is slow to import
+        from invdim.engines.finite_groups import molien_sum  # NumPy is slow to import
 
-        return groups.plan(space, max_degree)
-    characters = space._characters()
+        return molien_sum.plan(space, max_degree)
+    characters = schema_of(space).characters
     plan = _plan_on_nodes(space, characters.on_nodes(), max_degree, sizes)
     real, binary, length = characters.real.constant, characters.binary.constant, max_degree + 1
     if not real + binary:
@@ -51,10 +52,10 @@ def plan_counts(space: Space, max_degree: int, sizes: Sequence[int] | None) -> P
 
 def _plan_on_nodes(
     space: Space, characters: Characters, max_degree: int, sizes: Sequence[int] | None
-) -> Plan:
+) -> Method:
     if not characters.arity or not max_degree or (sizes is not None and not max(sizes)):
         return _plan_constants(characters, max_degree, sizes)
-    if group := space._rotations():
+    if isinstance(group := schema_of(space).group, Rotations):
         return weyl_integration.plan(group, max_degree, sizes, characters.output)
     if characters.arity == 1:
         return multisets.plan(characters, max_degree, sizes)
@@ -72,12 +73,12 @@ def _plan_on_nodes(
     return _cheapest(by_cycle_types, _plan_elimination(characters, max_degree, sizes))
 
 
-def plan_connected(space: Space, max_degree: int, sizes: Sequence[int]) -> Plan:
+def plan_connected(space: Space, max_degree: int, sizes: Sequence[int]) -> Method:
     """A plan for the connected counts at these sizes, which needs all counts at smaller ones."""
     largest = max(sizes)
     sampled = range(largest, -1, -1 - largest // 1000)  # keeps a refusal quick
     every = plan_counts(space, max_degree, sampled)
-    bits = ambient_bits(space._characters(), max_degree, largest)
+    bits = ambient_bits(schema_of(space).characters, max_degree, largest)
     transform = bounded(largest) ** 2 / 2 * product_seconds(bounded(max_degree + 1), bits)
 
     def compute(runner: Runner) -> Counts:
@@ -88,11 +89,11 @@ def plan_connected(space: Space, max_degree: int, sizes: Sequence[int]) -> Plan:
     return every._replace(seconds=every.seconds + transform, compute=compute)
 
 
-def _cheapest(*plans: Plan) -> Plan:
+def _cheapest(*plans: Method) -> Method:
     return min(plans, key=lambda plan: (plan.memory > MAX_MEMORY, plan.seconds))
 
 
-def _plan_constants(characters: Characters, max_degree: int, sizes: Sequence[int] | None) -> Plan:
+def _plan_constants(characters: Characters, max_degree: int, sizes: Sequence[int] | None) -> Method:
     """Only degree 0 has anything to count: there are no coordinates, or nothing more is asked."""
     stable_size, length = characters.stable_size(0), bounded(max_degree + 1)
 
@@ -104,10 +105,12 @@ def _plan_constants(characters: Characters, max_degree: int, sizes: Sequence[int
             found[size] = constants + [0] * max_degree
         return found
 
-    return Plan("constants", 1e-8 * length, series_bytes(length, 0), compute)
+    return Method("constants", 1e-8 * length, series_bytes(length, 0), compute)
 
 
-def _plan_elimination(characters: Characters, max_degree: int, sizes: Sequence[int] | None) -> Plan:
+def _plan_elimination(
+    characters: Characters, max_degree: int, sizes: Sequence[int] | None
+) -> Method:
     max_nodes = None if sizes is None else max(sizes)
     n_terms = len(characters.real.terms) + 2 * len(characters.binary.terms)
     modelled = min(max_degree, 320, max(1, _MODELLED_WORK // (n_terms * characters.arity)))
@@ -129,7 +132,7 @@ def _plan_elimination(characters: Characters, max_degree: int, sizes: Sequence[i
     peak, work = chinese_remainders.state_size(
         characters, modelled, nodes and characters.stable_size(modelled)
     )
-    plain = Plan(
+    plain = Method(
         "elimination with big integers",
         growth * (4e-7 + 4e-10 * words**1.4) * work * max(1.0, work / 1e6) ** 0.25,
         growth * (400 + 12 * words) * peak,
@@ -138,7 +141,7 @@ def _plan_elimination(characters: Characters, max_degree: int, sizes: Sequence[i
         ),
     )
     split = chinese_remainders.splits(characters, modelled, nodes)[0]
-    by_primes = Plan(
+    by_primes = Method(
         "elimination modulo primes",
         growth * split.seconds,
         growth * split.memory,

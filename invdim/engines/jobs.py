@@ -10,14 +10,14 @@ Counts = dict[int | None, list[int]]
 """The counts by degree at each size; None is the stable range."""
 
 Piece = tuple[int, ...]
-Batch = Sequence[Piece]
+Task = Sequence[Piece]
 Rows = list[list[int]]
 
 LEAST_BATCH = 8
 """A smaller batch mostly repeats the work that its pieces share."""
 
 
-class Cost(NamedTuple):
+class JobCost(NamedTuple):
     """What the pieces of a job take, alone and in batches."""
 
     piece_seconds: float
@@ -35,12 +35,12 @@ class Job(NamedTuple):
 
     name: str
     """Identifies a stored piece, together with the piece itself. A new meaning needs a new name."""
-    compute: Callable[[Batch], Rows]
+    compute: Callable[[Task], Rows]
     """It can be pickled."""
     pieces: Sequence[Piece]
     length: int
     """Of each list."""
-    cost: Cost
+    cost: JobCost
 
 
 class Runner:
@@ -62,7 +62,7 @@ class Runner:
         return combine(self.run(job))
 
     @staticmethod
-    def in_this_process(job: Job, batches: list[Batch], done: int) -> Iterator[tuple[Batch, Rows]]:
+    def in_this_process(job: Job, batches: list[Task], done: int) -> Iterator[tuple[Task, Rows]]:
         """Compute one batch after another, when `done` pieces are finished already."""
         for batch in batches:
             with progress.as_pieces("Counting", done, len(batch), len(job.pieces)):
@@ -72,14 +72,14 @@ class Runner:
             progress.report("Counting", done, len(job.pieces))
 
 
-def in_batches(pieces: Sequence[Piece], most: int, workers: int = 1) -> list[Batch]:
+def in_batches(pieces: Sequence[Piece], most: int, workers: int = 1) -> list[Task]:
     """Batches of nearly equal size, as many as keep all the workers busy to the end."""
     rounds = -(-len(pieces) // (most * workers))
     count = min(len(pieces), rounds * workers)
     return [pieces[len(pieces) * i // count : len(pieces) * (i + 1) // count] for i in range(count)]
 
 
-class Plan(NamedTuple):
+class Method(NamedTuple):
     """An engine that is ready to answer, with its estimated cost on one core."""
 
     method: str

@@ -13,7 +13,7 @@ from flint import fmpz_poly
 
 from invdim._support import progress
 from invdim.engines.arithmetic import divide_exactly, divisors
-from invdim.engines.jobs import Counts, Plan, Runner, bounded, product_seconds, series_bytes
+from invdim.engines.jobs import Counts, Method, Runner, bounded, product_seconds, series_bytes
 from invdim.engines.series import coefficients, euler_product, sum_of_reciprocals
 from invdim.spaces.characters import NODES, Character, Characters
 
@@ -104,14 +104,14 @@ def multiset_cost(
     return seconds + 6e-6 * len(output.terms) ** 2, (size + 16) * series_bytes(n, bits)
 
 
-def plan(characters: Characters, max_degree: int, sizes: Sequence[int] | None) -> Plan:
+def plan(characters: Characters, max_degree: int, sizes: Sequence[int] | None) -> Method:
     """For characters whose coordinates each belong to one node."""
     length, dim = max_degree + 1, (characters.real + characters.binary).coordinates(1)
     bits = count_bits(dim, max_degree, max(sizes) if sizes else None)
     bits += characters.output.arity * log2(max_degree + 2)
     if sizes and characters == Characters(NODES):
         seconds, memory = multiset_cost(length, bits, None, characters.output)
-        return Plan(
+        return Method(
             "elementary symmetric polynomials",
             len(sizes) * seconds,
             (1 + len(sizes) / 16) * memory,
@@ -122,4 +122,4 @@ def plan(characters: Characters, max_degree: int, sizes: Sequence[int] | None) -
         return multisets(point_series(characters, length), length, sizes, characters.output)
 
     method = "recurrence over sizes" if sizes else "Euler product"
-    return Plan(method, *multiset_cost(length, bits, sizes, characters.output), compute)
+    return Method(method, *multiset_cost(length, bits, sizes, characters.output), compute)

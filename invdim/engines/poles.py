@@ -14,7 +14,7 @@ from invdim.engines import cycle_types
 from invdim.engines.arithmetic import divide_exactly, divisors
 from invdim.engines.series import Denominator
 from invdim.errors import VerificationError
-from invdim.spaces import GroupAction, Space
+from invdim.spaces import GroupAction, Space, schema_of
 from invdim.spaces.characters import Characters, tuples
 
 Poles = Counter[int]
@@ -32,8 +32,8 @@ def pole_bounds(space: Space, size: int | None) -> Iterator[Poles]:
         yield sum((_highest(factor.terms()) for factor in factors(space)), Counter())
         return
     assert size is not None
-    real, stretch = space._characters().real, 1
-    if space._rotations():
+    real, stretch = schema_of(space).characters.real, 1
+    if schema_of(space).group:
         # The invariants are a finite module over the polynomials in the inner products.
         real, stretch = tuples(2, ordered=False, repeats=True), 2
     found = +Counter({1: real.coordinates(size)})

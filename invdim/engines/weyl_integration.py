@@ -1,6 +1,6 @@
 """Counts for point clouds: the formulas for sets, with a weight for the rotations about one axis.
 
-The degree t and the weight z share one variable, by Kronecker's substitution. Cost: that of sets,
+The degree t and the weight z share one variable, by Kronecker's substitution. JobCost: that of sets,
 for a series of about the square of the degree in length.
 """
 
@@ -11,15 +11,15 @@ from flint import fmpz_poly
 
 from invdim.engines import multisets
 from invdim.engines.arithmetic import divide_exactly
-from invdim.engines.jobs import Counts, Plan, Runner
+from invdim.engines.jobs import Counts, Method, Runner
 from invdim.engines.series import geometric_power
-from invdim.spaces.base import Rotations
 from invdim.spaces.characters import Character
+from invdim.spaces.tensor import Rotations
 
 
 def plan(
     rotations: Rotations, max_degree: int, sizes: Sequence[int] | None, output: Character
-) -> Plan:
+) -> Method:
     """Rotations leave the output as it is."""
     width = (rotations.dim - 1) * max_degree + 2
     length = width * (max_degree + 1)
@@ -38,7 +38,7 @@ def plan(
 
     bits = multisets.count_bits(rotations.dim, max_degree, max(sizes) if sizes else None)
     cost = multisets.multiset_cost(length, bits, sizes, output)
-    return Plan("weights of the rotations", *cost, compute)
+    return Method("weights of the rotations", *cost, compute)
 
 
 def _invariants(rotations: Rotations, degree: int, by_weight: list[int]) -> int:

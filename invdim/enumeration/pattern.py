@@ -14,7 +14,7 @@ from invdim.enumeration.canonical import Factor, Piece, count_automorphisms, joi
 from invdim.enumeration.listing import Convention, Listing, Recipe, expand
 from invdim.enumeration.tables import Tables
 from invdim.errors import InvalidTypeError, InvalidValueError, LimitError
-from invdim.spaces import Graphs, Sets, Space, check_space
+from invdim.spaces import Graphs, Sets, Space, schema_of
 
 MAX_TERMS = 100_000
 MAX_DEGREE = 10_000
@@ -34,7 +34,8 @@ def _within_reach(work: str) -> Iterator[None]:
 
 def convention_of(space: Any) -> Convention:
     """What the patterns of a space may hold. Refuses spaces that have none to list."""
-    if isinstance(check_space(space), Sets):
+    schema_of(space)
+    if isinstance(space, Sets):
         return Convention(space.dim)
     if isinstance(space, Graphs):
         return Convention(space.node_dim, space.edge_dim, space.directed, space.loops, space.binary)
@@ -219,7 +220,7 @@ def patterns(
     ['a-b^2', 'a-b a-c', 'a-b c-d']
     """
     convention, degree = convention_of(space), check_integer("degree", degree)
-    size, connected = space._check_size(size), check_flag("connected", connected)
+    size, connected = schema_of(space).check_size(size), check_flag("connected", connected)
     force = check_flag("force", force) or is_forced()
     if degree > MAX_DEGREE or (degree and max(convention.node_dim, convention.edge_dim) > MAX_DIM):
         with forcing(force):
@@ -227,7 +228,7 @@ def patterns(
                 f"Patterns are listed up to degree {MAX_DEGREE}, for up to {MAX_DIM} attributes. "
                 "Lower the degree, or choose a space with fewer attributes."
             )
-    most = space._stable_size(degree)
+    most = schema_of(space).stable_size(degree)
     return _stream(space, degree, most if size is None else min(most, size), connected, force)
 
 

@@ -25,7 +25,7 @@ from invdim.features.bases.basis import Basis, Work
 from invdim.features.data.batch import Array, Batch, kind_of, n_coordinates
 from invdim.features.data.samples import Samples, refuse_overflow
 from invdim.features.selection import basis_for, check_affordable, count_features, patterns_up_to
-from invdim.spaces import Space
+from invdim.spaces import Space, schema_of
 
 _FOLDS = 5
 _MOST_SEARCHED_FEATURES = 1000
@@ -148,7 +148,7 @@ class ScoreMatching(SpaceEstimator):
         sizes, mean_field = problem.samples.sizes, found.transfer._replace(rule="mean_field")
         shared = sizes.min() == sizes.max() and len(mean_field.single) == len(self._pull)
         self._rules: list[Any] = list(RULES) if shared else [problem.rule]
-        if self.size_ < (stable := self.space._stable_size(degree)):
+        if self.size_ < (stable := schema_of(self.space).stable_size(degree)):
             warn(
                 f"The training size {self.size_} is below the stable size {stable} of degree "
                 f"{degree}. Patterns with more nodes get the coefficient 0, so transfer to larger "

@@ -16,8 +16,8 @@ from invdim.errors import LimitError
 from invdim.features.bases.basis import Basis
 from invdim.features.bases.graphs import HermiteBasis, HomomorphismBasis, MonomialBasis
 from invdim.features.bases.sets import SetBasis
-from invdim.spaces import Space
-from invdim.spaces.base import check_has_features
+from invdim.spaces import Space, schema_of
+from invdim.spaces.needs import COORDINATES
 
 BASES = {"monomial": MonomialBasis, "hermite": HermiteBasis, "homomorphism": HomomorphismBasis}
 MAX_DEGREE = 170
@@ -30,7 +30,8 @@ def count_features(space: Space, max_degree: int, connected: bool = False) -> in
     """The number of patterns of degrees 1 to `max_degree`."""
     _check_degree(max_degree)
     counted = min(max_degree, _LAST_COUNTED) if convention_of(space).edge_dim else max_degree
-    count = sum(dimensions(check_has_features(space), counted, connected=connected)[1:])
+    COORDINATES.check(schema_of(space))
+    count = sum(dimensions(space, counted, connected=connected)[1:])
     if counted < max_degree:
         raise LimitError(f"This basis has more than {to_digits(count)} features. Lower max_degree.")
     return count

@@ -21,7 +21,7 @@ from invdim.rates.sweep import sweep_table
 from invdim.report.cells import plain
 from invdim.report.figures import BLUE, GREEN, GREY, ORANGE, RED, new_figure, power_ticks
 from invdim.report.table import Table
-from invdim.spaces import Space
+from invdim.spaces import Space, schema_of
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -82,7 +82,7 @@ def growth_figure(space: Space, comparison: Table) -> "Figure":
     stated = [stated_accuracy(space, k) if k else np.nan for k in degrees]
     ratios.plot(degrees, stated, ":", color=GREY, label="its stated accuracy")
     ratios.set(xlabel="degree $k$", ylabel="relative error", yscale="log")
-    return _finish(figure, space._words())
+    return _finish(figure, schema_of(space).words)
 
 
 def plot_tradeoff(
@@ -242,7 +242,7 @@ def _check_degree(degree: int) -> None:
 
 
 def _setting(bound: Bound) -> str:
-    return f"{bound.space._words()}; {bound.source}, constant = {written(bound.constant)}"
+    return f"{schema_of(bound.space).words}; {bound.source}, constant = {written(bound.constant)}"
 
 
 def _finish(figure: "Figure", title: str) -> "Figure":

@@ -20,7 +20,8 @@ from invdim.asymptotics.search import last_true, peak
 from invdim.errors import InvalidValueError
 from invdim.rates.model_sizes import estimated_log_size, exact_degree, exact_sizes, horizons
 from invdim.rates.sources import check_length, check_source
-from invdim.spaces.base import check_has_features
+from invdim.spaces import schema_of
+from invdim.spaces.needs import COORDINATES
 
 if TYPE_CHECKING:
     from invdim.rates.series_search import SeriesSearch
@@ -49,7 +50,11 @@ class Bound:
         constant: Any = 1,
         size: Any = None,
     ) -> None:
-        self.space, self.source = check_has_features(space), check_source(source)
+        COORDINATES.check(schema_of(space))
+        self.space, self.source = (
+            space,
+            check_source(source),
+        )
         self.sigma, self.alpha = check_positive("sigma", sigma), check_positive("alpha", alpha)
         self.constant, self.delta = check_positive("constant", constant), check_real("delta", delta)
         if not 0 < self.delta < 1:
@@ -57,15 +62,15 @@ class Bound:
                 f"delta must lie strictly between 0 and 1, but is {quoted(delta)}."
             )
         check_length(sigma=self.sigma, alpha=self.alpha, delta=self.delta, constant=self.constant)
-        self.size = self.space._check_size(size)
+        self.size = schema_of(self.space).check_size(size)
         self._table_degree = exact_degree(self.space)
-        self._is_rational = not self.space._has_sizes
+        self._is_rational = not schema_of(self.space).has_sizes
         self.exact_degree: Any = inf if self._is_rational else self._table_degree
         self.max_degree = None if self.size is None else self._last_stable_degree(self.size)
         self._per_feature = self.constant * (self.sigma / self.alpha) ** 2
 
     def _last_stable_degree(self, size: int) -> int:
-        base, first = self.space._stable_size(0), self.space._stable_size(1)
+        base, first = schema_of(self.space).stable_size(0), schema_of(self.space).stable_size(1)
         if size < first:
             raise InvalidValueError(
                 f"No degree is stable at size {size}: degree 1 needs size {first}. "

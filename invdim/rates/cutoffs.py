@@ -17,7 +17,7 @@ from invdim.rates.bound import Bound
 from invdim.rates.sources import Number, Source
 from invdim.report.cells import plain, result_repr
 from invdim.report.table import Column, Table
-from invdim.spaces import Space
+from invdim.spaces import Space, schema_of
 
 _SECONDS_PER_STEP = 6e-3
 _LARGER_ERROR = "Ask for a larger error."
@@ -122,7 +122,9 @@ def cutoff_for(bound: Bound, n: Any) -> Cutoff:
             exported(bias),
             exported(variance),
             exported(bias + variance),
-            bound.space._stable_size(degree) if bound.space._has_sizes else None,
+            schema_of(bound.space).stable_size(degree)
+            if schema_of(bound.space).has_sizes
+            else None,
             exact,
         )
 
@@ -201,7 +203,7 @@ def _first_degree_below(bound: Bound, error: Fraction, bits: int) -> int:
             first = 1 if source.radius**2 < error or source._decay(1) else 2
         elif last is not None and log_degree() > mp.log(last + 1):
             first = last + 1
-        elif log_degree() > mp.log(MAX_DEGREE) and bound.space._has_sizes:
+        elif log_degree() > mp.log(MAX_DEGREE) and schema_of(bound.space).has_sizes:
             raise LimitError(f"This error needs a degree past {MAX_DEGREE:.0e}. {_LARGER_ERROR}")
         else:
             with working(bits + 4 * int(max(0, min(log_degree(), 10**9))), _LARGER_ERROR):
@@ -245,7 +247,7 @@ def cutoff_steps(
         rows = [(c.degree, n, c.n_features, c.min_size, c.risk) for n, c in _steps(bound, last)]
     exact = (Column(name, "exact") for name in ("from samples", "features", "min size"))
     return Table(
-        f"Where the optimal degree steps up for {space._words()}, with {source}",
+        f"Where the optimal degree steps up for {schema_of(space).words}, with {source}",
         [Column("degree"), *exact, Column("risk", "numerical")],
         rows,
         [bound.words()],

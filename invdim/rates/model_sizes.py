@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from invdim.asymptotics.growth import critical_exponent, estimate
 from invdim.counts.queries import dimensions
-from invdim.spaces import Space
+from invdim.spaces import Space, schema_of
 from invdim.spaces.characters import ONE
 from invdim.store.shipped import shipped_degree
 
@@ -30,17 +30,19 @@ class ExactSizes(NamedTuple):
 
 def exact_degree(space: Space) -> int:
     """How far a rate tabulates the counts. It depends on the space alone; see docs/limits.md."""
-    if not space._has_sizes:
+    if not schema_of(space).has_sizes:
         return _EXACT_BY_ARITY[1]
-    if space._rotations():
+    if schema_of(space).group:
         return _EXACT_WITH_ROTATIONS
-    arity = space._stable_size(1) - space._stable_size(0)
-    return max(_EXACT_BY_ARITY.get(arity, max(2, 60 // arity)), shipped_degree(space._key()))
+    arity = schema_of(space).stable_size(1) - schema_of(space).stable_size(0)
+    return max(
+        _EXACT_BY_ARITY.get(arity, max(2, 60 // arity)), shipped_degree(schema_of(space).key)
+    )
 
 
 def horizons(space: Space) -> Iterator[int]:
     """Growing degrees, `exact_degree` among them, so that a search counts no more than it needs."""
-    last, degree = exact_degree(space), max(shipped_degree(space._key()), 1)
+    last, degree = exact_degree(space), max(shipped_degree(schema_of(space).key), 1)
     while True:
         yield degree
         if degree >= last:
@@ -54,7 +56,7 @@ def exact_sizes(space: Space, max_degree: int) -> ExactSizes:
     """The exact sizes up to a degree."""
     counts = dimensions(space, max_degree)
     # A constant function has no gradient, but the constant maps are biases, which are fitted.
-    if not space._has_sizes or space._characters().output == ONE:
+    if not schema_of(space).has_sizes or schema_of(space).characters.output == ONE:
         counts[0] = 0
     sizes = list(accumulate(counts))
     logs = [log(size) if added else np.nan for size, added in zip(sizes, counts, strict=True)]

@@ -12,7 +12,7 @@ from invdim._support.validation import check_flag
 from invdim.asymptotics.growth import critical_exponent, set_dimension
 from invdim.rates.sources import AlgebraicDecay, ExponentialDecay, Source, check_source
 from invdim.report.table import Column, Table
-from invdim.spaces import Space
+from invdim.spaces import Space, schema_of
 
 N = sympy.Symbol("n")
 CAVEAT = "These are upper bounds, and their exponents hold up to a factor 1 + o(1)."
@@ -98,7 +98,7 @@ def regime_table(space: Space) -> Table:
         for relation, side in ((">", 1), ("=", 0), ("<", -1))
     } | {"k^(-tau)": _algebraic(space, tau)}
     return Table(
-        f"Scaling regimes for {space._words()}",
+        f"Scaling regimes for {schema_of(space).words}",
         [
             Column("bias"),
             Column("regime"),

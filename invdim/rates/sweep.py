@@ -11,6 +11,7 @@ from invdim.asymptotics.growth import has_growth_law
 from invdim.rates.bound import Bound
 from invdim.rates.cutoffs import cutoff_for
 from invdim.report.table import Column, Kind, Table
+from invdim.spaces import schema_of
 
 DEFAULT_SAMPLES = tuple(10**e for e in range(2, 13))
 _LAW_FROM = 16
@@ -58,7 +59,10 @@ def sweep_table(bound: Bound, sample_sizes: Iterable[Any], *, solved: bool = Fal
     else:
         notes.insert(0, "No growth law is known for this space, so no regime is named.")
     return Table(
-        f"Optimal cutoff for {bound.space._words()}, with {bound.source}", columns, rows, notes
+        f"Optimal cutoff for {schema_of(bound.space).words}, with {bound.source}",
+        columns,
+        rows,
+        notes,
     )
 
 

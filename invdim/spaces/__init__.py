@@ -1,10 +1,11 @@
 """Small immutable descriptors of what the data are."""
 
-from invdim.spaces.base import Space, check_space
+from invdim.spaces.base import Space, schema_of
 from invdim.spaces.clouds import PointClouds
 from invdim.spaces.equivariant import Equivariant
 from invdim.spaces.group import GroupAction
 from invdim.spaces.relabelled import Graphs, Hypergraphs, Sets
+from invdim.spaces.schema import Schema
 
 __all__ = [
     "Equivariant",
@@ -12,7 +13,8 @@ __all__ = [
     "GroupAction",
     "Hypergraphs",
     "PointClouds",
+    "Schema",
     "Sets",
     "Space",
-    "check_space",
+    "schema_of",
 ]

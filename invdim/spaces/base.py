@@ -1,32 +1,24 @@
 """What every space has in common."""
 
 from dataclasses import fields
-from typing import Any, ClassVar, NamedTuple
+from functools import lru_cache
+from typing import Any, ClassVar
 
+from invdim._support.digits import to_digits
 from invdim._support.validation import check_flag, check_integer, shown
-from invdim.errors import InvalidTypeError, InvalidValueError
-from invdim.spaces.characters import ONE, ZERO, Character, Characters
-
-
-class Rotations(NamedTuple):
-    """The group O(dim), or without reflections SO(dim)."""
-
-    dim: int
-    reflections: bool
-
-    def __str__(self) -> str:
-        return f"{'O' if self.reflections else 'SO'}({self.dim})"
+from invdim.errors import InvalidTypeError
+from invdim.spaces.characters import Characters
+from invdim.spaces.schema import Schema, characters_of
+from invdim.spaces.tensor import SCALAR, Kind, Tensor
 
 
 class Space:
-    """A kind of data, with the group that relabels it. Subclasses are frozen dataclasses."""
+    """A short way to write a `Schema`. Subclasses are frozen dataclasses.
+
+    Each states its words, and either its tensors or its characters.
+    """
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
-
-    _has_patterns: ClassVar[bool] = True
-    """Whether a basis is indexed by graphs that fall into connected pieces."""
-    _has_sizes: ClassVar[bool] = True
-    _counted_things: ClassVar[str] = "Invariant polynomials"
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -37,54 +29,33 @@ class Space:
                 minimum = field.metadata.get("minimum", 0)
                 object.__setattr__(self, field.name, check_integer(field.name, value, minimum))
 
-    def _characters(self) -> Characters:
-        """How relabelling the nodes permutes the coordinates."""
-        raise NotImplementedError
+    def __repr__(self) -> str:
+        values = ((field.name, getattr(self, field.name)) for field in fields(self))
+        texts = (f"{name}={to_digits(v) if type(v) is int else repr(v)}" for name, v in values)
+        return f"{type(self).__qualname__}({', '.join(texts)})"
 
-    def _edge_slots(self) -> Character:
-        """The character of the places for one edge attribute."""
-        return ZERO
+    def _kinds(self) -> tuple[Kind, ...]:
+        return (Kind("a"),)
 
-    def _rotations(self) -> Rotations | None:
-        """The group that acts on the coordinates of every point at once, if there is one."""
+    def _tensors(self) -> tuple[Tensor, ...] | None:
         return None
 
-    def _key(self) -> str:
-        """Text that two spaces share only if all their counts agree."""
-        rotations = self._rotations()
-        return str(self._characters()) + (f"; group {rotations}" if rotations else "")
+    def _output(self) -> Tensor:
+        return SCALAR
+
+    def _characters(self) -> Characters:
+        if (tensors := self._tensors()) is None:
+            raise NotImplementedError
+        return characters_of(self._kinds(), tensors, self._output())
 
     def _words(self) -> str:
-        """The space and its conventions, for headers."""
         raise NotImplementedError
 
-    def _falls_into_pieces(self) -> bool:
-        if not self._has_patterns:
-            return False
-        characters = self._characters()
-        return characters.output == ONE and characters == characters.on_nodes()
 
-    def _has_features(self) -> bool:
-        return any(self._characters()[:2])
-
-    def _stable_size(self, degree: int) -> int:
-        return self._characters().stable_size(degree)
-
-    def _coordinates(self, size: int | None) -> tuple[int, int, int]:
-        """The numbers of real coordinates, 0/1 coordinates and outputs at a size."""
-        if size is None:
-            raise InvalidTypeError("size must be an integer: all polynomials never stabilise.")
-        real, binary, output = (part.coordinates(size) for part in self._characters())
-        return real, binary, output
-
-    def _check_size(self, size: Any) -> int | None:
-        return None if size is None else check_integer("size", size)
-
-
-def check_space(space: Any) -> Space:
-    """Accept only an instance of a space."""
+def schema_of(space: Any) -> Schema:
+    """Accept only an instance of a space, and give its description."""
     if isinstance(space, Space):
-        return space
+        return _schema(space)
     if isinstance(space, type) and issubclass(space, Space):
         raise InvalidTypeError(f"space must be an instance: write {space.__name__}().")
     raise InvalidTypeError(
@@ -92,13 +63,10 @@ def check_space(space: Any) -> Space:
     )
 
 
-def check_has_features(space: Space) -> Space:
-    """Accept only a space with some polynomial of positive degree."""
-    if not check_space(space)._has_features():
-        raise InvalidValueError(
-            f"{space} has no coordinates, and so no features. Give it an attribute."
-        )
-    return space
+@lru_cache(maxsize=512)
+def _schema(space: Space) -> Schema:
+    parts = space._kinds(), space._tensors(), space._output(), space._characters()
+    return Schema(*parts, space._words(), type(space).__name__)
 
 
 def counted(number: int, noun: str) -> str:

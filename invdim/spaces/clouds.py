@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from invdim._support.validation import shown
 from invdim.errors import InvalidValueError
-from invdim.spaces.base import Rotations, Space
-from invdim.spaces.characters import NODES, Characters
+from invdim.spaces.base import Space
+from invdim.spaces.tensor import Kind, Rotations, Tensor
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class PointClouds(Space):
     """Points in the plane or in space, up to their order and to rotation about the origin.
 
@@ -28,8 +28,6 @@ class PointClouds(Space):
     dim: int = 3
     reflections: bool = True
 
-    _has_patterns = False
-
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.dim not in (2, 3):
@@ -38,11 +36,11 @@ class PointClouds(Space):
                 "rotations, Sets takes any dimension."
             )
 
-    def _characters(self) -> Characters:
-        return Characters(NODES * self.dim)
+    def _kinds(self) -> tuple[Kind, ...]:
+        return Kind("a"), Kind("x", Rotations(self.dim, self.reflections))
 
-    def _rotations(self) -> Rotations:
-        return Rotations(self.dim, self.reflections)
+    def _tensors(self) -> tuple[Tensor, ...]:
+        return (Tensor("ax"),)
 
     def _words(self) -> str:
         moves = "rotations and reflections" if self.reflections else "rotations"

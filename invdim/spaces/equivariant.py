@@ -1,14 +1,16 @@
 """Maps whose output is relabelled along with their input."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from invdim._support.validation import check_choice
 from invdim.errors import InvalidValueError
-from invdim.spaces.base import Rotations, Space, check_space
-from invdim.spaces.characters import NODES, ONE, Characters
+from invdim.spaces.base import Space, schema_of
+from invdim.spaces.characters import Characters
+from invdim.spaces.schema import characters_of
+from invdim.spaces.tensor import Kind, Tensor
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Equivariant(Space):
     """Polynomial maps from a space to its nodes or edges that commute with relabelling.
 
@@ -31,28 +33,35 @@ class Equivariant(Space):
     space: Space
     output: str = "nodes"
 
-    _has_patterns = False
-    _counted_things = "Equivariant polynomial maps"
-
     def __post_init__(self) -> None:
-        name = type(check_space(self.space)).__name__
+        schema = schema_of(self.space)
         object.__setattr__(self, "output", check_choice("output", self.output, ["nodes", "edges"]))
-        if not self.space._has_sizes or self.space._characters().output != ONE:
+        if not schema.has_sizes or not schema.is_invariant:
             raise InvalidValueError(
-                f"Equivariant needs a space of sets, graphs, hypergraphs or point clouds, not {name}."
+                "Equivariant needs a space of sets, graphs, hypergraphs or point clouds, not "
+                f"{schema.name}."
             )
-        if self.output == "edges" and not self.space._edge_slots():
+        self._output()
+
+    def _kinds(self) -> tuple[Kind, ...]:
+        return self.space._kinds()
+
+    def _tensors(self) -> tuple[Tensor, ...] | None:
+        return self.space._tensors()
+
+    def _output(self) -> Tensor:
+        if self.output == "nodes":
+            return Tensor("a")
+        if len(tensors := self._tensors() or ()) < 2:
             raise InvalidValueError(
-                f"{name} has no edges. Use output='nodes'; or for maps from sets to pairs, "
-                "Graphs with node attributes and no edge attributes."
+                f"{type(self.space).__name__} has no edges. Use output='nodes'; or for maps from "
+                "sets to pairs, Graphs with node attributes and no edge attributes."
             )
+        return replace(tensors[-1], dim=1, binary=False)
 
     def _characters(self) -> Characters:
-        output = NODES if self.output == "nodes" else self.space._edge_slots()
+        output = characters_of(self._kinds(), (), self._output()).output
         return self.space._characters()._replace(output=output)
-
-    def _rotations(self) -> Rotations | None:
-        return self.space._rotations()
 
     def _words(self) -> str:
         return f"{self.space._words()}, with one output for each {self.output.removesuffix('s')}"

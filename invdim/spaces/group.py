@@ -1,15 +1,14 @@
 """Any finite group, acting on a fixed number of coordinates."""
 
-import hashlib
 from dataclasses import dataclass
 from typing import Any
 
-from invdim.errors import InvalidValueError
 from invdim.spaces.base import Space, counted
 from invdim.spaces.generators import check_generators
+from invdim.spaces.tensor import FiniteGroup, Kind, Tensor
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class GroupAction(Space):
     """The coordinates on which a finite group acts. It has no size.
 
@@ -36,37 +35,18 @@ class GroupAction(Space):
 
     generators: Any
 
-    _has_patterns = False
-    _has_sizes = False
-
     def __post_init__(self) -> None:
         object.__setattr__(self, "generators", check_generators(self.generators))
 
-    def _has_matrices(self) -> bool:
-        return isinstance(self.generators[0][0], tuple)
+    def _kinds(self) -> tuple[Kind, ...]:
+        return (Kind("x", FiniteGroup(self.generators)),)
 
-    def _key(self) -> str:
-        return f"group {hashlib.sha256(repr(self.generators).encode()).hexdigest()}"
+    def _tensors(self) -> tuple[Tensor, ...]:
+        return (Tensor("x"),)
 
     def _words(self) -> str:
-        kind = "matrix" if self._has_matrices() else "permutation"
+        kind = "matrix" if FiniteGroup(self.generators).has_matrices else "permutation"
         return (
             f"a {kind} group with {counted(len(self.generators), 'generator')} "
             f"on {counted(len(self.generators[0]), 'coordinate')}"
         )
-
-    def _has_features(self) -> bool:
-        return True
-
-    def _stable_size(self, degree: int) -> int:
-        return 0
-
-    def _coordinates(self, size: int | None) -> tuple[int, int, int]:
-        return len(self.generators[0]), 0, 1
-
-    def _check_size(self, size: Any) -> None:
-        if size is not None:
-            raise InvalidValueError(
-                "size is not defined for GroupAction, whose generators fix the number of "
-                "coordinates. Leave it out."
-            )

@@ -1,17 +1,16 @@
 """Spaces whose coordinates are permuted when the nodes are relabelled."""
 
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 from invdim._support.validation import shown
 from invdim.errors import LimitError
 from invdim.spaces.base import Space, counted
-from invdim.spaces.characters import NODES, Character, Characters, tuples
+from invdim.spaces.tensor import Tensor
 
 MAX_ORDER = 20
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Sets(Space):
     """Sets of points in R^dim, up to their order.
 
@@ -29,14 +28,14 @@ class Sets(Space):
 
     dim: int = 1
 
-    def _characters(self) -> Characters:
-        return Characters(NODES * self.dim)
+    def _tensors(self) -> tuple[Tensor, ...]:
+        return (Tensor("a", self.dim),)
 
     def _words(self) -> str:
         return f"sets of points with {counted(self.dim, 'coordinate')} each"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Graphs(Space):
     """Graphs with attributes on nodes and edges, up to relabelling the nodes.
 
@@ -69,17 +68,14 @@ class Graphs(Space):
     loops: bool = True
     binary: bool = False
 
-    def _characters(self) -> Characters:
-        return _edge_characters(self)
-
-    def _edge_slots(self) -> Character:
-        return tuples(2, ordered=self.directed, repeats=self.loops)
+    def _tensors(self) -> tuple[Tensor, ...]:
+        return _nodes_and_edges(self, 2)
 
     def _words(self) -> str:
         return _edge_words(self, "graphs", "loops")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Hypergraphs(Space):
     """Hypergraphs whose edges all hold `order` nodes, up to relabelling the nodes.
 
@@ -115,21 +111,21 @@ class Hypergraphs(Space):
         if self.order > MAX_ORDER:
             raise LimitError(f"order must be at most {MAX_ORDER}, but is {shown(self.order)}.")
 
-    def _characters(self) -> Characters:
-        return _edge_characters(self)
-
-    def _edge_slots(self) -> Character:
-        return tuples(self.order, ordered=self.directed, repeats=self.loops)
+    def _tensors(self) -> tuple[Tensor, ...]:
+        return _nodes_and_edges(self, self.order)
 
     def _words(self) -> str:
         return _edge_words(self, f"hypergraphs of order {self.order}", "repeated nodes")
 
 
-@lru_cache(maxsize=256)
-def _edge_characters(space: Graphs | Hypergraphs) -> Characters:
-    nodes = NODES * space.node_dim
-    edges = space._edge_slots() * space.edge_dim
-    return Characters(nodes, edges) if space.binary else Characters(nodes + edges)
+def _nodes_and_edges(space: Graphs | Hypergraphs, order: int) -> tuple[Tensor, Tensor]:
+    return Tensor("a", space.node_dim), Tensor(
+        "a" * order,
+        space.edge_dim,
+        symmetry=None if space.directed else "symmetric",
+        diagonal=space.loops,
+        binary=space.binary,
+    )
 
 
 def _edge_words(space: Graphs | Hypergraphs, noun: str, loops: str) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from invdim.errors import warn
-from invdim.spaces import Graphs, Sets, Space
+from invdim.spaces import Graphs, Sets, Space, schema_of
 from invdim.store import records
 
 
@@ -28,7 +28,9 @@ def catalogue() -> dict[str, Entry]:
         wanted.append((name, degree, Graphs(r, e, directed, loops)))
     entries: dict[str, Entry] = {}
     for name, degree, space in wanted:
-        entries.setdefault(space._key(), Entry(name + ".txt", degree, [])).spaces.append(space)
+        entries.setdefault(schema_of(space).key, Entry(name + ".txt", degree, [])).spaces.append(
+            space
+        )
     return entries
 
 

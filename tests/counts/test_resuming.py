@@ -22,6 +22,7 @@ from invdim._support import limits, progress
 from invdim.counts.resuming import ResumableRunner
 from invdim.engines.elimination import chinese_remainders, residues
 from invdim.engines.jobs import in_batches
+from invdim.spaces import schema_of
 from invdim.store import cache, records
 
 UNSHIPPED = Graphs(4, 1)
@@ -100,7 +101,7 @@ def test_a_large_job_has_work_for_a_hundred_workers(degree):
         def run(self, job):
             raise Planned(job)
 
-    characters = Graphs()._characters()
+    characters = schema_of(Graphs()).characters
     with pytest.raises(Planned) as caught:
         chinese_remainders.eliminate(characters, degree, None, Planner(Inline(100), keep=False))
     job = caught.value.args[0]
@@ -122,7 +123,7 @@ def test_an_interrupted_count_goes_on_from_its_pieces(computed, cache_folder):
 
 
 def test_a_run_keeps_the_split_that_is_nearly_done(computed, cache_folder, monkeypatch):
-    characters = UNSHIPPED._characters()
+    characters = schema_of(UNSHIPPED).characters
     by_primes, by_values = chinese_remainders.splits(characters, 6, None)
     with monkeypatch.context() as patch:
         patch.setattr(chinese_remainders, "splits", lambda *_: [by_values])

@@ -6,6 +6,7 @@ from flint import fmpz
 from invdim import Sets, dimension, dimensions
 from invdim.engines import cycle_types, multisets
 from invdim.engines.jobs import Runner
+from invdim.spaces import schema_of
 
 
 @pytest.mark.parametrize("dim", [1, 2, 5, 10**20])
@@ -29,8 +30,8 @@ def test_partitions_equal_the_rademacher_series():
 @pytest.mark.parametrize("dim", [1, 2, 4])
 def test_the_size_recurrence_equals_the_cycle_types(dim):
     sizes = [0, 1, 2, 7, 12]
-    expected = cycle_types.plan(Sets(dim)._characters(), 25, sizes).compute(Runner())
-    assert multisets.plan(Sets(dim)._characters(), 25, sizes).compute(Runner()) == expected
+    expected = cycle_types.plan(schema_of(Sets(dim)).characters, 25, sizes).compute(Runner())
+    assert multisets.plan(schema_of(Sets(dim)).characters, 25, sizes).compute(Runner()) == expected
 
 
 def test_connected_sets_are_single_points():

@@ -30,6 +30,7 @@ from invdim import (
 from invdim.engines import cycle_types
 from invdim.engines.elimination import big_integers, chinese_remainders
 from invdim.engines.jobs import Runner
+from invdim.spaces import schema_of
 
 TRIPLES = Hypergraphs(3, directed=False, loops=False)
 NEW_SPACES = [
@@ -91,7 +92,7 @@ def test_all_engines_agree_and_the_stable_size_is_sharp(seed):
     space, degree = random_hypergraphs(seed), 3
     if seed % 2:
         space = Equivariant(space, ["nodes", "edges"][seed % 4 // 2])
-    characters, size = space._characters(), stable_size(space, degree)
+    characters, size = schema_of(space).characters, stable_size(space, degree)
     by_types = cycle_types.plan(characters, degree, [size - 1, size]).compute(Runner())
     assert dimensions(space, degree, cache=False) == by_types[size]
     assert big_integers.eliminate(characters, degree) == [by_types[size]]
@@ -104,7 +105,7 @@ def test_all_engines_agree_and_the_stable_size_is_sharp(seed):
 @pytest.mark.parametrize(("directed", "loops"), brute.CONVENTIONS)
 def test_maps_from_sets_to_triples(directed, loops):
     space = Equivariant(Hypergraphs(3, 2, 0, directed, loops), "edges")
-    expected = cycle_types.plan(space._characters(), 8, [2, 5, 11]).compute(Runner())
+    expected = cycle_types.plan(schema_of(space).characters, 8, [2, 5, 11]).compute(Runner())
     assert {size: dimensions(space, 8, size=size) for size in expected} == expected
 
 

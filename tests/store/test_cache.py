@@ -8,6 +8,7 @@ import brute
 import pytest
 
 from invdim import Graphs, GroupAction, InvdimWarning, PointClouds, Sets, dimensions
+from invdim.spaces import schema_of
 from invdim.store import cache, records
 
 SPACE = Graphs(4, 4)
@@ -40,10 +41,10 @@ def test_quick_results_are_not_stored(monkeypatch, cache_folder):
 
 
 def test_cache_false_neither_reads_nor_writes(cache_everything):
-    cache.write(SPACE._key(), [1, 99, 99], "planted")
+    cache.write(schema_of(SPACE).key, [1, 99, 99], "planted")
     assert dimensions(SPACE, 1) == [1, 99]
     assert dimensions(SPACE, 5, cache=False)[1] == 12
-    assert cache.read(SPACE._key()) == [1, 99, 99]
+    assert cache.read(schema_of(SPACE).key) == [1, 99, 99]
 
 
 def test_a_longer_table_is_never_replaced_by_a_shorter_one():
@@ -69,7 +70,7 @@ def test_a_damaged_file_warns_and_is_recomputed(cache_everything, damage):
     path.write_bytes(damage(path.read_bytes()))
     with pytest.warns(InvdimWarning, match="computed afresh"):
         assert dimensions(SPACE, 5) == counts
-    assert cache.read(SPACE._key()) == counts
+    assert cache.read(schema_of(SPACE).key) == counts
 
 
 def test_a_later_format_is_left_alone(cache_everything):
@@ -128,5 +129,5 @@ def test_processes_may_fill_one_cache_at_once():
         assert run.communicate()[0].splitlines() == [
             f"{k} {counts[k]}" for k in range(first, 25, 2)
         ]
-    assert cache.read(SPACE._key()) == counts
+    assert cache.read(schema_of(SPACE).key) == counts
     assert len(cache.files()) == 1

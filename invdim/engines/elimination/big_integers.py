@@ -1,7 +1,7 @@
 """Elimination along the divisor lattice, on FLINT's sparse polynomials with big integers.
 
 This is the method in its plainest form. It is the fastest at low degrees, and the reference that
-the modular engine is tested and timed against. Cost: superlinear in the monomials of the state.
+the modular engine is tested and timed against. JobCost: superlinear in the monomials of the state.
 """
 
 from itertools import groupby

@@ -16,7 +16,7 @@ from flint import fmpz
 from invdim._support.limits import MAX_MEMORY
 from invdim.engines.ambient import orbit_bits
 from invdim.engines.elimination.state_size import longest_line, stages
-from invdim.engines.jobs import LEAST_BATCH, Batch, Cost, Job, Rows, Runner
+from invdim.engines.jobs import LEAST_BATCH, Job, JobCost, Rows, Runner, Task
 from invdim.errors import VerificationError
 from invdim.spaces.characters import Characters
 
@@ -35,7 +35,7 @@ class Split(NamedTuple):
     n_primes: int
     n_values: int
     """The values of F_1 to try for each prime, or 0 to keep it a variable."""
-    cost: Cost
+    cost: JobCost
     memory: float
 
     @property
@@ -78,7 +78,7 @@ def splits(characters: Characters, max_degree: int, max_nodes: int | None) -> li
         return Split(
             n_primes,
             n_values,
-            Cost(
+            JobCost(
                 _LANE_SECONDS * work / shrink + 3e-5 * n_sweeps,
                 batch,
                 _SHARED_SECONDS * work / shrink + 4e-4 * n_sweeps,
@@ -127,7 +127,7 @@ def _job(characters: Characters, max_degree: int, max_nodes: int | None, split: 
 
 
 def _residues(
-    characters: Characters, max_degree: int, max_nodes: int | None, n_values: int, lanes: Batch
+    characters: Characters, max_degree: int, max_nodes: int | None, n_values: int, lanes: Task
 ) -> Rows:
     from invdim.engines.elimination.residues import residues  # NumPy is slow to import
 

@@ -27,7 +27,7 @@ class Term(NamedTuple):
     monomial: Monomial
 
 
-class Step(NamedTuple):
+class Integration(NamedTuple):
     """Multiply the terms in, then integrate F_m = Y_m + sum(sign * F_j for j, sign in lower)."""
 
     m: int
@@ -36,7 +36,7 @@ class Step(NamedTuple):
 
 
 @lru_cache(maxsize=16)
-def schedule(characters: Characters, max_degree: int) -> tuple[Step, ...]:
+def schedule(characters: Characters, max_degree: int) -> tuple[Integration, ...]:
     """The steps, in descending order of prime exponents, which keeps few variables alive."""
     exponent: dict[tuple[int, Monomial], Fraction] = defaultdict(Fraction)
     for m in range(1, max_degree + 1):
@@ -63,7 +63,7 @@ def schedule(characters: Characters, max_degree: int) -> tuple[Step, ...]:
     mentioned = {j for terms in due.values() for term in terms for j in term.monomial}
     variables = {j for m in mentioned for j in divisors(m)}
     return tuple(
-        Step(m, tuple(due[m]), _lower(m)) for m in sorted(variables, key=rank, reverse=True)
+        Integration(m, tuple(due[m]), _lower(m)) for m in sorted(variables, key=rank, reverse=True)
     )
 
 

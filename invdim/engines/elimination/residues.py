@@ -1,6 +1,6 @@
 """One run of the elimination, modulo a batch of word-size primes.
 
-Cost: a few sweeps for each step, each linear in the monomials of the state and in the primes.
+JobCost: a few sweeps for each step, each linear in the monomials of the state and in the primes.
 """
 
 from collections.abc import Callable, Sequence

@@ -5,14 +5,14 @@ from functools import lru_cache
 from math import exp, expm1, floor, log, pi
 from typing import NamedTuple
 
-from invdim.engines.elimination.order import Step, schedule
+from invdim.engines.elimination.order import Integration, schedule
 from invdim.spaces.characters import Characters
 
 
 class Stage(NamedTuple):
     """A step, with what the modular engine must know about it in advance."""
 
-    step: Step
+    step: Integration
     pivot: int | None
     """The variable whose slot holds the whole signed sum during the step, if that saves room."""
     bounds: dict[int, int]

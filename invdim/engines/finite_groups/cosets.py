@@ -2,7 +2,7 @@
 
 The walk chooses an element's images along its own cycles. The elements that agree so far are a
 coset, and conjugating by the stabiliser of all points met so far only permutes it. So one image
-stands for its whole orbit under that stabiliser. Cost: the leaves, which `estimate` samples.
+stands for its whole orbit under that stabiliser. JobCost: the leaves, which `estimate` samples.
 """
 
 import random

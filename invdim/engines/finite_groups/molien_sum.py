@@ -30,7 +30,7 @@ from invdim.engines.finite_groups.stabiliser_chains import (
     chain_of,
     random_elements,
 )
-from invdim.engines.jobs import Counts, Plan, Runner, bounded, product_seconds, series_bytes
+from invdim.engines.jobs import Counts, Method, Runner, bounded, product_seconds, series_bytes
 from invdim.engines.series import Denominator, coefficients, sum_of_reciprocals
 from invdim.spaces import GroupAction
 
@@ -72,7 +72,7 @@ class _Route(NamedTuple):
     series: Callable[[], fmpz_poly]
 
 
-def plan(space: GroupAction, max_degree: int) -> Plan:
+def plan(space: GroupAction, max_degree: int) -> Method:
     """Find the series of each block in the cheaper way, and multiply them out."""
     length = max_degree + 1
     bits = choose_bits(len(space.generators[0]), max_degree)
@@ -90,7 +90,7 @@ def plan(space: GroupAction, max_degree: int) -> Plan:
 
     seconds = sum(route.seconds + each for route in routes)
     memory += max(route.memory for route in routes)
-    return Plan("sum over a group", seconds, memory, compute)
+    return Method("sum over a group", seconds, memory, compute)
 
 
 def factors(space: GroupAction) -> list[SeriesFactor]:
@@ -149,7 +149,7 @@ def _cheapest_route(block: _Block, max_degree: int, each: float) -> _Route:
 
 @lru_cache(maxsize=4)
 def _blocks(space: GroupAction) -> list[_Block]:
-    if space._has_matrices():
+    if isinstance(space.generators[0][0], tuple):
         return [_Block(cache(partial(_of_matrices, space.generators)))]
     blocks = _independent_blocks(np.array(space.generators))
     n_fixed = len(space.generators[0]) - sum(block.shape[1] for block in blocks)

@@ -15,14 +15,15 @@ from invdim.engines.elimination import (
 )
 from invdim.engines.jobs import Runner, in_batches
 from invdim.errors import VerificationError
+from invdim.spaces import schema_of
 from invdim.spaces.characters import NODES, ZERO, Character, Characters, tuples
 
 PAIRS = tuples(2, ordered=False, repeats=False)
 CHARACTERS = [
-    *(Graphs(0, 1, *convention)._characters() for convention in brute.CONVENTIONS),
-    Graphs(2, 3, False, True)._characters(),
-    Graphs(10**9, 10**12)._characters(),
-    Graphs(1, 2, False, False, True)._characters(),
+    *(schema_of(Graphs(0, 1, *convention)).characters for convention in brute.CONVENTIONS),
+    schema_of(Graphs(2, 3, False, True)).characters,
+    schema_of(Graphs(10**9, 10**12)).characters,
+    schema_of(Graphs(1, 2, False, False, True)).characters,
     Characters(ZERO, PAIRS, PAIRS),
     Characters(NODES, ZERO, tuples(2, ordered=True, repeats=False)),
     Characters(tuples(3, ordered=False, repeats=False), ZERO, NODES),
@@ -92,7 +93,7 @@ def test_a_sweep_is_exact_at_the_largest_residues():
 
 
 def test_too_few_primes_are_noticed_and_added(monkeypatch):
-    characters = Graphs()._characters()
+    characters = schema_of(Graphs()).characters
     monkeypatch.setattr(chinese_remainders, "orbit_bits", lambda *_: 1)
     assert chinese_remainders.eliminate(characters, 30, None, Runner())[0] == dimensions(
         Graphs(), 30

@@ -1,0 +1,55 @@
+"""What calls need of a space. A call that cannot serve one says so here, by what it lacks."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from invdim.errors import InvalidValueError
+from invdim.spaces.schema import Schema
+
+
+class Need(NamedTuple):
+    """A test of a schema, and the message for one that fails it."""
+
+    is_met: Callable[[Schema], bool]
+    message: str
+
+    def check(self, schema: Schema) -> Schema:
+        """Accept only a schema that has what is needed."""
+        if not self.is_met(schema):
+            raise InvalidValueError(self.message.format(name=schema.name, words=schema.words))
+        return schema
+
+
+def _only_relabelled(schema: Schema) -> bool:
+    characters = schema.characters
+    return not schema.group and schema.is_invariant and characters == characters.on_nodes()
+
+
+COORDINATES = Need(
+    lambda schema: any(schema.characters[:2]),
+    "There are no coordinates, and so no features, in {words}. Give it an attribute.",
+)
+SIZES = Need(
+    lambda schema: schema.has_sizes,
+    "A size is not defined for {name}, and so no stable size. dimensions needs none.",
+)
+COMPONENTS = Need(
+    _only_relabelled,
+    "connected is not defined for {name}, which has no patterns that fall into connected pieces. "
+    "Leave the option out.",
+)
+FACTORS = Need(
+    lambda schema: (
+        _only_relabelled(schema)
+        and schema.tensors is not None
+        and all(len(tensor.indices) <= 2 for tensor in schema.tensors)
+    ),
+    "Patterns and features exist for Sets and Graphs, not for {name}. dimensions gives its counts.",
+)
+GROWTH_LAW = Need(
+    lambda schema: (
+        _only_relabelled(schema) and schema.characters.arity <= 2 and not schema.characters.binary
+    ),
+    "No growth law is known for {words}: the theory covers sets, and graphs with real entries. "
+    "optimal_cutoff (--samples) needs only the counts, and works for it.",
+)
