@@ -9,8 +9,8 @@ import mpmath
 
 from invdim._support.precision import GUARD_BITS, exported, mp, to_mpf
 from invdim._support.validation import check_integer
-from invdim.asymptotics.mass import mass_formula
-from invdim.asymptotics.saddle import saddle_point
+from invdim.asymptotics.mass_formula import mass_formula
+from invdim.asymptotics.saddle_point import saddle_point
 from invdim.errors import InvalidValueError, LimitError
 from invdim.spaces import Space, schema_of
 from invdim.spaces.needs import COORDINATES, GROWTH_LAW

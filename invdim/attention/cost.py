@@ -1,7 +1,7 @@
 """Rough seconds on one core, and bytes, for a fit and a prediction."""
 
-from invdim.attention.descent import n_parameters
-from invdim.attention.search import searched_rows
+from invdim.attention.levenberg_marquardt import n_parameters
+from invdim.attention.multistart import searched_rows
 
 
 def cost_of_fit(

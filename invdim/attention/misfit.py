@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from invdim.attention.descent import Model, n_parameters, projected
+from invdim.attention.levenberg_marquardt import Model, n_parameters, projected
+from invdim.attention.multistart import improved, linear_start, searched_rows
 from invdim.attention.products import cross, times
-from invdim.attention.search import improved, linear_start, searched_rows
 from invdim.attention.sequences import Array, Sequences
 
 _STANDARD_ERRORS = 4

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from invdim.attention.descent import Model
+from invdim.attention.levenberg_marquardt import Model
 from invdim.attention.sequences import Array, Sequences
 from invdim.errors import InvalidValueError
 

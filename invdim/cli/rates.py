@@ -12,10 +12,10 @@ from invdim.cli.output import save_figure, show
 from invdim.cli.spaces import space_group
 from invdim.plots.theory import plot_regimes, risk_figure, tradeoff_figure
 from invdim.rates.attention_table import attention_table
-from invdim.rates.bound import Bound
+from invdim.rates.cutoff_table import DEFAULT_SAMPLES, sweep_table
 from invdim.rates.cutoffs import cutoff_steps, samples_for
+from invdim.rates.risk_bound import Bound
 from invdim.rates.sources import AlgebraicDecay, ExponentialDecay, Source
-from invdim.rates.sweep import DEFAULT_SAMPLES, sweep_table
 from invdim.report.cells import plain
 from invdim.spaces import Space
 

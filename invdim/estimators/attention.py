@@ -13,12 +13,12 @@ from invdim._support.limits import refuse_if_costly
 from invdim._support.rationals import check_positive
 from invdim._support.validation import check_choice, check_integer, shown
 from invdim.attention.cost import cost_of_fit, cost_of_prediction
-from invdim.attention.descent import Model, linked, n_parameters
+from invdim.attention.levenberg_marquardt import Model, linked, n_parameters
 from invdim.attention.misfit import misfit
+from invdim.attention.multistart import knot_counts, refined, search
+from invdim.attention.penalised_spline import Knots
 from invdim.attention.reading import read_mask, read_responses, read_tokens, read_weights
-from invdim.attention.search import knot_counts, refined, search
 from invdim.attention.sequences import Array, Sequences, by_length, stacked
-from invdim.attention.spline import Knots
 from invdim.attention.units import Units, exponent
 from invdim.errors import InvalidValueError, warn
 from invdim.estimators.base import Estimator, seed_from

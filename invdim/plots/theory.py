@@ -14,10 +14,10 @@ from invdim._support.validation import check_flag
 from invdim.asymptotics.comparison import compare_asymptotics
 from invdim.asymptotics.growth import set_dimension, stated_accuracy
 from invdim.errors import InvalidValueError, LimitError
-from invdim.rates.bound import Bound
+from invdim.rates.cutoff_table import sweep_table
 from invdim.rates.cutoffs import cutoff_for
+from invdim.rates.risk_bound import Bound
 from invdim.rates.sources import Number, Source
-from invdim.rates.sweep import sweep_table
 from invdim.report.cells import plain
 from invdim.report.figures import BLUE, GREEN, GREY, ORANGE, RED, new_figure, power_ticks
 from invdim.report.table import Table

@@ -13,7 +13,7 @@ from invdim._support.rationals import check_positive, check_samples, quoted
 from invdim._support.validation import check_flag, check_integer
 from invdim.asymptotics.growth import MAX_DEGREE
 from invdim.errors import InvalidValueError, LimitError
-from invdim.rates.bound import Bound
+from invdim.rates.risk_bound import Bound
 from invdim.rates.sources import Number, Source
 from invdim.report.cells import plain, result_repr
 from invdim.report.table import Column, Table

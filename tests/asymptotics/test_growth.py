@@ -13,7 +13,7 @@ from invdim import (
     estimate_log_dimension,
     growth_law,
 )
-from invdim.asymptotics import saddle
+from invdim.asymptotics import saddle_point
 from invdim.asymptotics.comparison import faults
 from invdim.asymptotics.growth import estimate
 from invdim.store import shipped
@@ -59,7 +59,9 @@ def test_wrong_counts_are_faults():
 
 @pytest.mark.parametrize("dim", [1, 2, 5])
 def test_the_zeta_expansion_equals_the_sum(dim):
-    assert saddle._by_zeta(dim, 0.02) == pytest.approx(saddle._by_sum(dim, 0.02), rel=1e-12)
+    assert saddle_point._by_zeta(dim, 0.02) == pytest.approx(
+        saddle_point._by_sum(dim, 0.02), rel=1e-12
+    )
 
 
 def test_partitions_of_a_million_by_rademachers_first_term():

@@ -7,8 +7,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from invdim import AttentionRegressor, InvdimError, LimitError
 from invdim._support import limits
+from invdim.attention.penalised_spline import Knots
 from invdim.attention.sequences import Sequences
-from invdim.attention.spline import Knots
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 

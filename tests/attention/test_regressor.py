@@ -10,8 +10,8 @@ from sklearn.model_selection import cross_val_score
 
 from invdim import AttentionRegressor, InvdimError
 from invdim.attention import descent
+from invdim.attention.penalised_spline import Knots
 from invdim.attention.sequences import Sequences
-from invdim.attention.spline import Knots
 from invdim.estimators import attention
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")

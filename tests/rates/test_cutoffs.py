@@ -18,7 +18,7 @@ from invdim import (
     optimal_cutoff,
     sample_complexity,
 )
-from invdim.rates import bound, model_sizes
+from invdim.rates import model_sizes, risk_bound
 
 HALF = Fraction(1, 2)
 
@@ -171,7 +171,7 @@ def test_a_source_too_flat_for_doubles():
 def test_estimates_continue_where_exact_counts_would(space, source, n, monkeypatch):
     exact = optimal_cutoff(space, source, n)
     samples = sample_complexity(space, source, 2 * exact.risk)
-    for module in (bound, model_sizes):
+    for module in (risk_bound, model_sizes):
         monkeypatch.setattr(module, "exact_degree", lambda _: 15)
     monkeypatch.setattr(model_sizes, "shipped_degree", lambda _: -1)
     monkeypatch.setattr(model_sizes, "_anchor", model_sizes._anchor.__wrapped__)

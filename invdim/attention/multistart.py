@@ -4,7 +4,7 @@ from math import log
 
 import numpy as np
 
-from invdim.attention.descent import Model, descend, linked, n_parameters, projected
+from invdim.attention.levenberg_marquardt import Model, descend, linked, n_parameters, projected
 from invdim.attention.products import cross
 from invdim.attention.sequences import Array, Sequences
 

@@ -15,8 +15,8 @@ import numpy as np
 from invdim._support.limits import refuse_unless_forced
 from invdim._support.precision import GUARD_BITS, mp, to_mpf, whole_bits, working
 from invdim._support.rationals import check_positive, check_real, log_of, quoted, written
+from invdim.asymptotics.bisection import last_true, peak
 from invdim.asymptotics.growth import MAX_DEGREE, has_growth_law
-from invdim.asymptotics.search import last_true, peak
 from invdim.errors import InvalidValueError
 from invdim.rates.model_sizes import estimated_log_size, exact_degree, exact_sizes, horizons
 from invdim.rates.sources import check_length, check_source
@@ -24,7 +24,7 @@ from invdim.spaces import schema_of
 from invdim.spaces.needs import COORDINATES
 
 if TYPE_CHECKING:
-    from invdim.rates.series_search import SeriesSearch
+    from invdim.rates.branch_and_bound import SeriesSearch
 
 _CLEAR_MARGIN = 0.01
 """In the logarithm. One degree past the exact counts, the estimate is far closer than this."""
@@ -89,7 +89,7 @@ class Bound:
     @cached_property
     def _series(self) -> "SeriesSearch":
         from invdim.counts.closed_forms import closed_form
-        from invdim.rates.series_search import SeriesSearch
+        from invdim.rates.branch_and_bound import SeriesSearch
 
         form = closed_form(self.space, None, cache=True, force=False, executor=None)
         return SeriesSearch(self.source, form.numerator, form.denominator)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
+from invdim.attention.penalised_spline import Knots, smoothing
 from invdim.attention.products import cross, times
 from invdim.attention.sequences import Array, Sequences
-from invdim.attention.spline import Knots, smoothing
 
 _DENSE_UP_TO = 130
 _ROWS_AT_ONCE = 2048

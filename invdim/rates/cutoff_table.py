@@ -8,8 +8,8 @@ import mpmath
 from invdim._support.precision import GUARD_BITS, exported, mp, to_mpf
 from invdim._support.rationals import written
 from invdim.asymptotics.growth import has_growth_law
-from invdim.rates.bound import Bound
 from invdim.rates.cutoffs import cutoff_for
+from invdim.rates.risk_bound import Bound
 from invdim.report.table import Column, Kind, Table
 from invdim.spaces import schema_of
 

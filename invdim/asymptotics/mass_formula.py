@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import count, takewhile
 from math import exp, inf, isqrt, lgamma, log, log1p
 
-from invdim.asymptotics import search
+from invdim.asymptotics import bisection
 from invdim.spaces.characters import Character
 
 _NEGLIGIBLE = 40
@@ -27,7 +27,7 @@ def mass_formula(real: Character, degree: int, *, cumulative: bool = False) -> t
         pairs = (real.coordinates(n + 2) - fixed) // 2
         return _log_symmetric_monomials(fixed + extra, pairs, degree) - lgamma(n + 1)
 
-    peak = search.peak(identity, 1, 2 * degree + 2, slack=isqrt(degree) // 200)
+    peak = bisection.peak(identity, 1, 2 * degree + 2, slack=isqrt(degree) // 200)
     top = identity(peak)
     # The terms form a smooth bell, so sampling it at half its width loses nothing.
     stride = max(1, int((peak / (1 + 2 * degree / peak)) ** 0.5 / 2))
