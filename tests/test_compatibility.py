@@ -1,0 +1,68 @@
+"""What each release promised, and wrote, still holds."""
+
+import json
+import pickle
+import pkgutil
+from dataclasses import dataclass
+
+import pytest
+from brute import SAMPLES
+from numpy.testing import assert_allclose
+from release import evaluated, promises
+
+from invdim import dimensions, molien_series
+from invdim.spaces import schema_of
+
+RELEASES = sorted(SAMPLES.glob("release-*"))
+PICKLES = [
+    pytest.param(folder / name, entry, id=f"{folder.name}/{name}")
+    for folder in RELEASES
+    for name, entry in json.loads((folder / "pickles.json").read_text()).items()
+]
+
+
+@pytest.mark.parametrize("folder", RELEASES, ids=lambda folder: folder.name)
+def test_names_arguments_and_flags_remain(folder):
+    assert set((folder / "promises.txt").read_text().splitlines()) - set(promises()) == set()
+
+
+@pytest.mark.parametrize(("path", "entry"), PICKLES)
+def test_pickles_open(path, entry):
+    opened = pickle.loads(path.read_bytes())
+    if "call" in entry:
+        found = evaluated(entry["call"], model=opened).ravel()
+        assert_allclose(found, entry["gives"], rtol=1e-9, atol=1e-12)
+    else:
+        today = evaluated(entry["made by"])
+        assert opened == today and repr(opened) == repr(today)
+
+
+@pytest.mark.parametrize("folder", RELEASES, ids=lambda folder: folder.name)
+def test_the_keys_of_stored_counts_remain(folder):
+    keys = json.loads((folder / "keys.json").read_text())
+    assert {space: schema_of(evaluated(space)).key for space in keys} == keys
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["invdim.cli.main:main", "invdim.cli.write_tables:main", "invdim.executors:run_on_worker"],
+)
+def test_what_programs_and_workers_call_stays_where_it_is(name):
+    function = pkgutil.resolve_name(name)
+    assert getattr(function, "callback", function).__module__ == name.partition(":")[0]
+
+
+def test_a_space_written_from_the_first_manual():
+    from invdim.spaces import Space
+    from invdim.spaces.characters import NODES, Characters, tuples
+
+    @dataclass(frozen=True)
+    class MarkedGraphs(Space):
+        def _characters(self):
+            return Characters(real=tuples(2, ordered=False, repeats=False), binary=NODES)
+
+        def _words(self):
+            return "undirected graphs with marked nodes"
+
+    assert dimensions(MarkedGraphs(), 3) == [1, 2, 6, 19]
+    assert str(molien_series(MarkedGraphs(), size=2)) == "(t**2 + t + 1)/(1 - t)"
