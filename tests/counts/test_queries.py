@@ -1,8 +1,5 @@
-import pickle
-import random
 import subprocess
 import sys
-from itertools import accumulate
 
 import brute
 import flint
@@ -49,36 +46,6 @@ def test_inputs_on_which_other_tools_went_wrong(space, degree, size, count):
     found = dimension(space, degree, size=size, cache=False)
     assert found == count
     assert type(found) is int
-
-
-@pytest.mark.parametrize("seed", range(40))
-def test_counts_equal_the_orbits_of_monomials(seed):
-    space, size = brute.random_space(seed), random.Random(seed).randint(0, 5)
-    degree = 4 if len(brute.coordinates(space, size)) < 18 else 3 if size < 5 else 2
-    for connected in (False, True):
-        expected = [brute.count_orbits(space, size, k, connected) for k in range(degree + 1)]
-        options = {"size": size, "connected": connected, "cache": False}
-        assert dimensions(space, degree, **options) == expected
-        assert dimensions(space, degree, cumulative=True, **options) == list(accumulate(expected))
-    all_monomials = sum(1 for _ in brute.monomials(space, size, degree))
-    assert ambient_dimension(space, degree, size=size) == all_monomials
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_the_stable_size_is_the_first_with_the_stable_count(seed):
-    space, degree = brute.random_space(seed), 1 + seed % 5
-    size, stable = stable_size(space, degree), dimension(space, degree)
-    # One degree more keeps the query from being answered by the stable engine.
-    assert dimensions(space, degree + 1, size=size)[degree] == stable
-    assert size == 0 or dimension(space, degree, size=size - 1) < stable
-
-
-@pytest.mark.parametrize("space", [Sets(2), Graphs(), MULTIGRAPHS, Graphs(1, 2, False, True, True)])
-def test_connected_counts_settle_by_size(space):
-    stable = dimensions(space, 6, connected=True)
-    assert dimensions(space, 9, connected=True, size=7)[:7] == stable
-    if isinstance(space, Graphs):
-        assert dimension(space, 6, connected=True, size=6) < stable[6]
 
 
 @pytest.mark.parametrize("space", [Sets(0), Sets(3), Graphs(), Graphs(0, 0), MULTIGRAPHS])
@@ -197,16 +164,6 @@ def test_the_callers_series_cap_is_neither_used_nor_changed(monkeypatch):
 def test_results_are_the_callers_to_change():
     dimensions(Graphs(), 3).clear()
     assert dimensions(Graphs(), 3) == [1, 2, 11, 52]
-
-
-@pytest.mark.parametrize("seed", range(8))
-def test_spaces_are_values(seed):
-    space = brute.random_space(seed)
-    copy = eval(repr(space), {name: getattr(invdim, name) for name in ("Sets", "Graphs")})
-    assert copy == space == pickle.loads(pickle.dumps(space))
-    assert hash(copy) == hash(space)
-    with pytest.raises(AttributeError):
-        space.dim = 7
 
 
 def test_a_shipped_table_loads_no_heavy_library():

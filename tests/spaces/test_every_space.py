@@ -1,0 +1,277 @@
+"""Each space is checked for all that it supports, and must refuse the rest.
+
+To test a new space, add it to `SPACES`.
+"""
+
+import itertools
+import pickle
+from collections import defaultdict
+from dataclasses import fields
+
+import brute_spaces as brute
+import numpy as np
+import pytest
+import sympy
+
+import invdim
+from invdim import (
+    Equivariant,
+    ExponentialDecay,
+    Graphs,
+    GroupAction,
+    Hypergraphs,
+    InvdimError,
+    Pattern,
+    PointClouds,
+    Sets,
+    ambient_dimension,
+    dimension,
+    dimensions,
+    molien_series,
+    optimal_cutoff,
+    stable_size,
+)
+from invdim.spaces import schema_of
+
+CONVENTIONS = list(itertools.product([True, False], repeat=2))  # directed, loops
+SPACES = [
+    *map(Sets, range(4)),
+    *(Graphs(0, 1, *flags, binary) for flags in CONVENTIONS for binary in (False, True)),
+    *(Graphs(1, 1, *flags) for flags in CONVENTIONS),
+    Graphs(0, 0),
+    Graphs(2, 0),
+    Graphs(0, 2, True, False),
+    Graphs(2, 1, True, False, True),
+    Graphs(1, 2, False, True, True),
+    *(Hypergraphs(3, 0, 1, *flags) for flags in CONVENTIONS),
+    Equivariant(Hypergraphs(1, 1, binary=True), "edges"),
+    Equivariant(Hypergraphs(2, 1, 1, False)),
+    Hypergraphs(3, 1, 1, False, True, True),
+    Hypergraphs(3, 0, 1, True, False, True),
+    Hypergraphs(4, 1, 1, False, False),
+    Hypergraphs(4, 0, 1, False, True, True),
+    Hypergraphs(4, 0, 1, True, False),
+    *(PointClouds(dim, reflections) for dim in (2, 3) for reflections in (False, True)),
+    *(Equivariant(Graphs(0, 1, *flags), "edges") for flags in CONVENTIONS),
+    Equivariant(Sets(0)),
+    Equivariant(Sets(2)),
+    Equivariant(Graphs()),
+    Equivariant(Graphs(1, 0), "edges"),
+    Equivariant(Graphs(1, 2, False, False, True)),
+    Equivariant(Graphs(1, 1, True, False, True), "edges"),
+    Equivariant(Hypergraphs(3, 1, 1, False, True, True)),
+    Equivariant(Hypergraphs(3, 0, 1, False, False), "edges"),
+    Equivariant(Hypergraphs(3, 2, 0), "edges"),
+    Equivariant(PointClouds(2)),
+    Equivariant(PointClouds(2, False)),
+    GroupAction([[1, 2, 0]]),
+    GroupAction(["(1,2,3)(4,5)", "(1,2)"]),
+    GroupAction([[["-1/2", "-sqrt(3)/2"], ["sqrt(3)/2", "-1/2"]]]),
+]
+SOURCE = ExponentialDecay(1, 1.5)
+
+
+def held(schema):
+    return [tensor for tensor in schema.tensors if tensor.dim]
+
+
+def most_axes(schema):
+    kinds = brute.relabelled_kinds(schema)
+    return max((sum(name in kinds for name in t.indices) for t in held(schema)), default=0)
+
+
+def has_sizes(schema):
+    return bool(brute.relabelled_kinds(schema))
+
+
+def has_components(schema):
+    return not brute.fixed_kinds(schema) and not schema.output.indices
+
+
+def has_patterns(schema):
+    return has_components(schema) and most_axes(schema) <= 2
+
+
+def has_growth_law(schema):
+    return has_patterns(schema) and held(schema) and not any(t.binary for t in held(schema))
+
+
+def spaces(that=lambda schema: True):
+    chosen = [space for space in SPACES if that(schema_of(space))]
+    return pytest.mark.parametrize("space", chosen, ids=lambda space: repr(space).replace(" ", ""))
+
+
+def spaces_lacking(support):
+    return spaces(lambda schema: not support(schema))
+
+
+def small_cases(schema):
+    """Sizes, each with a degree that brute force reaches at once."""
+    for size in range(4 if brute.fixed_kinds(schema) else 6) if has_sizes(schema) else [None]:
+        n = len(brute.coordinates(schema, size))
+        yield size, 4 if n < 18 else 3 if n < 28 else 2 if n < 90 else 1
+
+
+@spaces()
+def test_counts_equal_brute_force(space):
+    schema = schema_of(space)
+    for size, degree in small_cases(schema):
+        expected = brute.counts(schema, size, degree)
+        assert dimensions(space, degree, size=size, cache=False) == expected
+        totals = dimensions(space, degree, size=size, cumulative=True)
+        assert totals == list(itertools.accumulate(expected))
+        monomials = brute.monomials(schema, size, degree)
+        assert ambient_dimension(space, degree, size=size) == len(monomials)
+
+
+@spaces(has_components)
+def test_connected_counts_equal_brute_force(space):
+    schema = schema_of(space)
+    for size, degree in small_cases(schema):
+        expected = [brute.count_orbits(schema, size, k, True) for k in range(degree + 1)]
+        options = {"size": size, "connected": True, "cache": False}
+        assert dimensions(space, degree, **options) == expected
+        totals = dimensions(space, degree, cumulative=True, **options)
+        assert totals == list(itertools.accumulate(expected))
+
+
+@spaces(has_sizes)
+def test_counts_settle_at_the_stable_size(space):
+    schema = schema_of(space)
+    for degree in range(6 if most_axes(schema) <= 2 else 4):
+        size, stable = stable_size(space, degree), dimension(space, degree, cache=False)
+        # One degree more keeps the query from being answered by the stable engine.
+        assert dimensions(space, degree + 1, size=size, cache=False)[degree] == stable
+        assert dimension(space, degree, size=10**100) == stable
+        if size and not brute.fixed_kinds(schema):  # rotations can make it settle sooner
+            assert dimension(space, degree, size=size - 1) < stable
+
+
+@spaces(has_components)
+def test_connected_counts_settle_at_the_size_of_a_tree(space):
+    axes = most_axes(schema_of(space))
+    degree = 6 if axes <= 2 else 3
+    size, stable = 1 + degree * max(axes - 1, 0), dimensions(space, degree, connected=True)
+    assert dimensions(space, degree + 2, connected=True, size=size)[:-2] == stable
+    assert not axes or dimension(space, degree, connected=True, size=size - 1) < stable[-1]
+
+
+@spaces(has_patterns)
+def test_listings_are_as_long_as_the_counts(space):
+    for size, connected in itertools.product([None, 0, 3], [False, True]):
+        for degree, count in enumerate(dimensions(space, 3, size=size, connected=connected)):
+            listed = list(invdim.patterns(space, degree, size=size, connected=connected))
+            assert len(listed) == len(set(listed)) == count
+            assert all(p.degree == degree and Pattern(space, str(p)) == p for p in listed[:10])
+
+
+@spaces()
+def test_closed_forms_give_the_counts(space):
+    schema, t, length = schema_of(space), sympy.Symbol("t"), 60
+    size = [size for size, degree in small_cases(schema) if degree == 4][:4][-1]
+    above, below = (sympy.Poly(part, t) for part in sympy.fraction(molien_series(space, size=size)))
+    series = sympy.Poly(dimensions(space, length - 1, size=size)[::-1], t)
+    assert all(k >= length or not c for (k,), c in (series * below - above).terms())
+
+
+@spaces(held)
+def test_cutoffs_need_only_counts(space):
+    schema, n = schema_of(space), 10**5
+    counts = dimensions(space, 14 if most_axes(schema) <= 2 else 7)
+    features = np.cumsum([counts[0] if schema.output.indices else 0, *counts[1:]])[1:]
+    risks = np.exp(-(np.arange(1, len(counts)) ** 1.5)) + (features + np.log(20)) / n
+    risks = np.where(counts[1:], risks, np.inf)
+    cutoff = optimal_cutoff(space, SOURCE, n)
+    assert (cutoff.degree, cutoff.exact) == (1 + np.argmin(risks), True)
+    assert float(cutoff.risk) == pytest.approx(min(risks))
+    assert (cutoff.min_size is None) == (not has_sizes(schema)) == ("None" in repr(cutoff))
+    last = 6 if most_axes(schema) <= 3 else 3
+    for degree, first, *_ in invdim.cutoff_steps(space, SOURCE, last):
+        assert optimal_cutoff(space, SOURCE, first).degree == degree
+        assert first == 1 or optimal_cutoff(space, SOURCE, first - 1).degree < degree
+
+
+@spaces(has_growth_law)
+def test_the_critical_exponent_is_where_the_regime_changes(space):
+    critical = invdim.critical_exponent(space)
+    at, above = (invdim.regime(space, ExponentialDecay(1, a)) for a in (critical, 2 * critical))
+    assert above.name == "nearly parametric" != at.name
+
+
+@spaces()
+def test_spaces_are_values(space):
+    copy = eval(repr(space), {name: getattr(invdim, name) for name in invdim.__all__})
+    assert copy == space == pickle.loads(pickle.dumps(space))
+    assert hash(copy) == hash(space) and schema_of(copy).key == schema_of(space).key
+    assert SPACES.count(space) == 1
+    with pytest.raises(AttributeError):
+        setattr(space, fields(space)[0].name, 7)
+
+
+def test_spaces_share_a_key_only_if_their_counts_agree():
+    by_key = defaultdict(set)
+    for space in SPACES:
+        schema = schema_of(space)
+        sizes = [None, 2, 3] if has_sizes(schema) else [None]
+        by_key[schema.key].add(
+            tuple(tuple(dimensions(space, 4, size=d, cache=False)) for d in sizes)
+        )
+    assert all(len(counts) == 1 for counts in by_key.values())
+
+
+def test_every_space_finds_its_own_counts_in_one_cache(monkeypatch):
+    monkeypatch.setattr("invdim.counts.lookup._WORTH_CACHING", 0)
+    fresh = [dimensions(space, 4, cache=False) for space in SPACES]
+    assert [dimensions(space, 4) for space in SPACES] == fresh
+    monkeypatch.setattr("invdim._support.limits.MAX_SECONDS", 0)  # nothing more can be computed
+    assert [[row[1] for row in invdim.table(space, 4)] for space in SPACES] == fresh
+
+
+def refused(message):
+    return pytest.raises(InvdimError, match=message)
+
+
+@spaces_lacking(has_sizes)
+def test_sizes_are_refused(space):
+    with refused("size is not defined"):
+        dimension(space, 2, size=3)
+    with refused("size is not defined"):
+        stable_size(space, 2)
+
+
+@spaces_lacking(has_components)
+def test_connected_counts_are_refused(space):
+    with refused("connected is not defined"):
+        dimension(space, 2, connected=True)
+
+
+@spaces_lacking(has_patterns)
+def test_patterns_and_features_are_refused(space):
+    with refused(f"not for {type(space).__name__}"):
+        invdim.patterns(space, 2)
+    with refused(f"not for {type(space).__name__}"):
+        invdim.InvariantFeatures(space, 2).fit([])
+
+
+@spaces(lambda schema: most_axes(schema) > 1)
+def test_stable_closed_forms_are_refused(space):
+    with refused("closed form"):
+        molien_series(space)
+
+
+@spaces(lambda schema: held(schema) and not has_growth_law(schema))
+def test_regimes_are_refused(space):
+    with refused("No growth law is known"):
+        invdim.regime(space, SOURCE)
+
+
+@spaces_lacking(held)
+def test_cutoffs_are_refused(space):
+    with refused("no coordinates"):
+        optimal_cutoff(space, SOURCE, 100)
+
+
+@spaces()
+def test_endless_work_is_refused(space):
+    with refused("would take about"):
+        dimension(space, 10**400)

@@ -1,0 +1,108 @@
+"""What holds for one space alone: its known counts, and the arguments that it refuses."""
+
+import itertools
+
+import numpy as np
+import pytest
+from brute_spaces import rotations
+from scipy.stats import ortho_group
+
+from invdim import (
+    AlgebraicDecay,
+    Equivariant,
+    Graphs,
+    GroupAction,
+    Hypergraphs,
+    InvdimError,
+    LimitError,
+    PointClouds,
+    Sets,
+    dimension,
+    dimensions,
+    optimal_cutoff,
+)
+
+
+def test_the_known_numbers_of_linear_layers():
+    # Maron et al., Invariant and Equivariant Graph Networks: Bell numbers.
+    assert dimensions(Equivariant(Graphs(), "edges"), 1) == [2, 15]
+    assert dimensions(Equivariant(Graphs()), 1) == [1, 5]
+    assert dimensions(Equivariant(Sets()), 1) == [1, 2]
+    assert dimensions(Equivariant(Hypergraphs(), "edges"), 1) == [5, 203]
+
+
+def test_two_large_edges_differ_only_in_their_overlap():
+    assert dimensions(Hypergraphs(14, directed=False, loops=False, binary=True), 2) == [1, 1, 14]
+
+
+def test_hypergraphs_of_low_order_are_sets_and_graphs():
+    assert dimensions(Hypergraphs(1, 1, 2), 30, cache=False) == dimensions(Sets(3), 30)
+    assert dimensions(Hypergraphs(2), 20, cache=False) == dimensions(Graphs(), 20)
+
+
+@pytest.mark.parametrize(
+    ("space", "counts"),
+    [
+        (PointClouds(3, False), [1, 0, 2, 0, 7, 0, 23, 3, 77, 32]),
+        (PointClouds(3), [1, 0, 2, 0, 7, 0, 23, 0, 77, 0]),
+        (PointClouds(2, False), [1, 0, 2, 0, 9, 0, 31]),
+        (PointClouds(2), [1, 0, 2, 0, 7, 0, 21, 0, 66]),
+    ],
+)
+def test_stable_point_clouds(space, counts):
+    degree = len(counts) - 1
+    assert dimensions(space, degree) == counts
+    assert dimensions(space, degree + 1, size=degree)[:-1] == counts
+
+
+def rank_of_averages(space, size, degree, marked):
+    """Average powers of linear forms over the group, by a quadrature that is exact."""
+    rng, dim = np.random.default_rng(0), space.dim
+    rule = rotations(dim, space.reflections, degree)
+    matrices, weights = map(np.array, zip(*rule, strict=True))
+    forms, clouds = rng.normal(size=(2, 30, size, dim)) / np.sqrt(size * dim)
+    clouds = clouds @ ortho_group.rvs(dim, random_state=0)
+    averages = 0
+    for order in itertools.permutations(range(size)):
+        if not marked or order[0] == 0:
+            moments = np.einsum("fia,cib->fcab", forms, clouds[:, order])
+            averages += np.tensordot(moments, matrices, [(2, 3), (1, 2)]) ** degree @ weights
+    return np.linalg.matrix_rank(averages / weights.sum(), tol=1e-10)
+
+
+@pytest.mark.parametrize(("dim", "reflections"), list(itertools.product([2, 3], [False, True])))
+@pytest.mark.parametrize(
+    ("size", "degree", "marked"), [(1, 4, 0), (2, 6, 0), (3, 7, 0), (4, 4, 0), (3, 4, 1), (4, 5, 1)]
+)
+def test_point_clouds_equal_the_rank_of_averaged_polynomials(
+    dim, reflections, size, degree, marked
+):
+    cloud = PointClouds(dim, reflections)
+    expected = [rank_of_averages(cloud, size, k, marked) for k in range(degree + 1)]
+    assert dimensions(Equivariant(cloud) if marked else cloud, degree, size=size) == expected
+
+
+def test_a_cutoff_past_the_exact_counts_is_not_guessed():
+    with pytest.raises(LimitError, match="past degree 200,"):
+        optimal_cutoff(PointClouds(2), AlgebraicDecay(1), 10**400)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: Hypergraphs(0), "order must be at least 1"),
+        (lambda: Hypergraphs(10**9), "order must be at most"),
+        (lambda: PointClouds(4), "2 or 3"),
+        (lambda: PointClouds(3, "no"), "reflections must"),
+        (lambda: Equivariant(Sets(), "edges"), "Sets has no edges"),
+        (lambda: Equivariant(Graphs(), "faces"), "output must be one of"),
+        (lambda: Equivariant(Equivariant(Sets())), "not Equivariant"),
+        (lambda: Equivariant(GroupAction([[0]])), "not GroupAction"),
+        (lambda: Equivariant("graphs"), "space must be"),
+        (lambda: dimension(Hypergraphs(12, directed=False), 50), "would take about"),
+        (lambda: dimension(PointClouds(), 10**6), "would take about"),
+    ],
+)
+def test_refusals(call, message):
+    with pytest.raises(InvdimError, match=message):
+        call()

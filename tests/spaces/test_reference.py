@@ -1,0 +1,31 @@
+"""The reference itself, on several kinds and on signs, where no space can vouch for it yet."""
+
+from types import SimpleNamespace
+
+import pytest
+from brute_spaces import counts, mean_traces
+
+from invdim.spaces.tensor import SCALAR, Kind, Tensor
+
+FLOWS = Tensor("aa", symmetry="antisymmetric")
+
+
+@pytest.mark.parametrize(
+    ("tensor", "output", "size", "expected"),
+    [
+        (Tensor("ab"), SCALAR, 4, [1, 1, 4, 10, 33]),  # OEIS A007716
+        (Tensor("ab", binary=True), SCALAR, 4, [1, 1, 3, 6, 16]),  # OEIS A049311
+        (Tensor("ab"), SCALAR, {"a": 3, "b": 1}, [1, 1, 2, 3, 4]),  # partitions into 3 parts
+        (FLOWS, SCALAR, 2, [1, 0, 1, 0, 1]),  # even functions of one number
+        (FLOWS, FLOWS, 2, [0, 1, 0, 1, 0]),  # odd ones
+        # Symmetric polynomials in 3 variables at even degrees, and alternating ones at odd degrees.
+        (FLOWS, SCALAR, 3, [1, 0, 2, 1, 4, 2]),
+    ],
+)
+def test_orbits_and_traces_give_the_known_counts(tensor, output, size, expected):
+    kinds = [Kind(name) for name in dict.fromkeys(tensor.indices)]
+    schema, degree = (
+        SimpleNamespace(kinds=kinds, tensors=[tensor], output=output),
+        len(expected) - 1,
+    )
+    assert counts(schema, size, degree) == mean_traces(schema, size, degree) == expected
