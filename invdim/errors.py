@@ -60,7 +60,15 @@ class WorkerError(InvdimError):
 
 
 class InvdimWarning(UserWarning):
-    """Something deserves attention, though there is an answer."""
+    """Something deserves attention, though there is an answer.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from invdim import InvdimWarning
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", InvdimWarning)  # raise it within this block
+    """
 
 
 def warn(message: str, category: type[Warning] = InvdimWarning) -> None:

@@ -4,13 +4,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from math import log
 
-from invdim._support.precision import exported, mp
+from invdim._support.precision import GUARD_BITS, exported, mp, to_mpf
 from invdim._support.validation import check_integers
-from invdim.asymptotics.growth import estimate, growth_law, set_dimension, stated_accuracy
+from invdim.asymptotics.growth import GrowthLaw, law_of
 from invdim.counts.queries import dimensions
 from invdim.errors import InvalidValueError
-from invdim.report.table import Column, Table
+from invdim.report.table import Table, columns
 from invdim.spaces import Space, schema_of
+from invdim.spaces.schema import Schema
 
 _ROUNDING = 1e-9
 
@@ -25,7 +26,32 @@ def compare_asymptotics(
 ) -> Table:
     """The exact count, the paper's law, the close estimate and their ratios, by degree.
 
-    The options are those of `dimensions`.
+    Parameters
+    ----------
+    space : space
+        Sets, or graphs with real entries.
+    degrees : iterable of int
+        The degrees to compare at.
+    cache : bool
+        If false, count afresh.
+    force : bool
+        Lift the cost limit.
+    executor : concurrent.futures.Executor, optional
+        Runs the pieces of a long count, as in `dimensions`.
+
+    Returns
+    -------
+    Table
+        One row for each degree.
+
+    Notes
+    -----
+    The law, `growth_law`, is compared with the logarithm of the count. The estimate, the
+    exponential of `estimate_log_dimension`, is compared with the count itself.
+
+    References
+    ----------
+    .. [1] *Dimension-Free Scaling Laws for Invariant Score Matching*, appendices E.4 and E.6.
 
     Examples
     --------
@@ -36,66 +62,53 @@ def compare_asymptotics(
     >>> [round(ratio, 4) for ratio in result["count / estimate"]]
     [1.0166, 1.0054]
     """
-    set_dimension(space)
+    law_of(schema := schema_of(space))
     chosen = check_integers("degrees", degrees)
     if not chosen:
         raise InvalidValueError("degrees is empty. Give at least one, such as [10, 20].")
     counts = dimensions(space, max(chosen), cache=cache, force=force, executor=executor)
-    return comparison(space, [(k, counts[k]) for k in chosen])
+    return comparison(schema, [(k, counts[k]) for k in chosen], {})
 
 
 def comparison(
-    space: Space, counts: Iterable[tuple[int, int]], listed: Mapping[int, int] | None = None
+    schema: Schema, counts: Iterable[tuple[int, int]], listed: Mapping[int, int]
 ) -> Table:
     """The comparison for given pairs of degree and count, and the counts found by listing."""
-    rows = []
+    law, rows = law_of(schema), []
     for k, count in counts:
-        law, close = float(growth_law(space, k)), estimate(space, k).value
+        with mp.workprec(GUARD_BITS):
+            term = float(law.leading_term(to_mpf(k)))
         with mp.workprec(53):
-            estimated = mp.exp(close)
-            ratio = float(count / estimated)
+            estimated = mp.exp(law.estimate(k)[0])
+            close = exported(estimated), float(count / estimated)
         second = [listed.get(k)] if listed else []
-        rows.append(
-            (k, count, *second, law, log(count) / law if law else None, exported(estimated), ratio)
-        )
-    columns = [
-        Column("degree"),
-        Column("count", "exact"),
-        *([Column("listed", "exact")] if listed else []),
-        Column("law", "asymptotic"),
-        Column("log count / law", "numerical"),
-        Column("estimate", "asymptotic"),
-        Column("count / estimate", "numerical"),
-    ]
-    law_text, method = (
-        ("k log k", "mass formula")
-        if set_dimension(space) is None
-        else ("C_r k^(r/(r+1))", "saddle point")
+        rows.append((k, count, *second, term, log(count) / term if term else None, *close))
+    heads = columns("label", "degree") + columns("exact", "count", *["listed"] * bool(listed))
+    for name, ratio in (("law", "log count / law"), ("estimate", "count / estimate")):
+        heads += columns("asymptotic", name) + columns("numerical", ratio)
+    note = f"The law, {law.formula}, is for the logarithm of the count. The estimate is the "
+    title = f"Growth of the stable counts for {schema.words}"
+    return Table(title, heads, rows, [f"{note}{law.method}."])
+
+
+def verdict(law: GrowthLaw, faults: list[str]) -> str:
+    """Whether the checks of `faults` passed, and if so what they were."""
+    right, _, which = law.bound_sides
+    passed = f"passed; every count is {right} its proven {which} bound, and within "
+    return (
+        "Verdict: FAILED." if faults else f"Verdict: {passed}{law.accuracy_words} of its estimate."
     )
-    note = f"The law, {law_text}, is for the logarithm of the count. The estimate is the {method}."
-    return Table(f"Growth of the stable counts for {schema_of(space).words}", columns, rows, [note])
 
 
-def promises(space: Space) -> str:
-    """What `faults` checks, in words."""
-    if set_dimension(space) is None:
-        return "every count is above its proven lower bound, and within 2.5/k of its estimate"
-    return "every count is below its proven upper bound, and within 0.4/sqrt(k) of its estimate"
-
-
-def faults(
-    space: Space, counts: Mapping[int, int], listed: Mapping[int, int] | None = None
-) -> Iterator[str]:
+def faults(law: GrowthLaw, counts: Mapping[int, int], listed: Mapping[int, int]) -> Iterator[str]:
     """A sentence for each count that breaks a proven bound, the stated accuracy or the listing."""
-    is_graph = set_dimension(space) is None
+    _, wrong, which = law.bound_sides
     for k, count in counts.items():
-        if listed and listed.get(k, count) != count:
+        if listed.get(k, count) != count:
             yield f"At degree {k} the count differs from the number of patterns listed."
-        close, bound = estimate(space, k)
-        slack = _ROUNDING * (1 + abs(bound))
-        if is_graph and log(count) < bound - slack:
-            yield f"At degree {k} the count is below its proven lower bound."
-        if not is_graph and log(count) > bound + slack:
-            yield f"At degree {k} the count is above its proven upper bound."
-        if abs(log(count) - close) > stated_accuracy(space, k):
+        close, bound = law.estimate(k)
+        excess = {"above": log(count) - bound, "below": bound - log(count)}
+        if excess[wrong] > _ROUNDING * (1 + abs(bound)):
+            yield f"At degree {k} the count is {wrong} its proven {which} bound."
+        if abs(log(count) - close) > law.stated_accuracy(k):
             yield f"At degree {k} the estimate is outside its stated accuracy."

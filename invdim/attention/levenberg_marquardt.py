@@ -84,12 +84,8 @@ def linked(
             smoothing(design, data.y) if ridge is None else (ridge * np.eye(count + 3), 0)
         )
         if best is None or score < best[0]:
-            best = (
-                score,
-                Model(
-                    matrix, rank, knots, penalty, centre, spread, *_solved(data, design, penalty)
-                ),
-            )
+            solved = _solved(data, design, penalty)
+            best = score, Model(matrix, rank, knots, penalty, centre, spread, *solved)
     assert best is not None
     return best[1]
 
@@ -100,11 +96,8 @@ def descend(data: Sequences, model: Model, iterations: int, enough: float = 0.1)
     def at(matrix: Array) -> tuple[Model, Array, Array]:
         scores, centre, spread = _standardised(data, matrix)
         design = model.knots.design(data, scores)
-        return (
-            Model(matrix, *model[1:4], centre, spread, *_solved(data, design, model.penalty)),
-            scores,
-            design,
-        )
+        solved = _solved(data, design, model.penalty)
+        return Model(matrix, *model[1:4], centre, spread, *solved), scores, design
 
     current, damping = at(projected(model.matrix, model.rank)), 1e-3
     for _ in range(iterations):

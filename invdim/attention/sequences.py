@@ -18,11 +18,9 @@ def by_length(sequences: Sequence[Array]) -> list[Array]:
 
 def stacked(sequences: Sequence[Array], places: Array) -> Array:
     """Some sequences of one length, as one array."""
-    return (
-        sequences[places]
-        if isinstance(sequences, np.ndarray)
-        else np.array([sequences[m] for m in places])
-    )
+    if isinstance(sequences, np.ndarray):
+        return sequences[places]
+    return np.array([sequences[m] for m in places])
 
 
 class Sequences:
@@ -45,12 +43,8 @@ class Sequences:
             first, last = (int((total + len(group)) * x) - int(total * x) for x in (low, high))
             parts.append(slice(first, last))
             total += len(group)
-        return Sequences(
-            *(
-                [a[part] for a, part in zip(arrays, parts, strict=True)]
-                for arrays in (self.groups, self.responses)
-            )
-        )
+        both = self.groups, self.responses
+        return Sequences(*([a[p] for a, p in zip(arrays, parts, strict=True)] for arrays in both))
 
     def with_responses(self, y: Array) -> "Sequences":
         """The same tokens, with these responses for their rows."""

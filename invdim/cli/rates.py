@@ -13,7 +13,7 @@ from invdim.cli.spaces import space_group
 from invdim.plots.theory import plot_regimes, risk_figure, tradeoff_figure
 from invdim.rates.attention_table import attention_table
 from invdim.rates.cutoff_table import DEFAULT_SAMPLES, sweep_table
-from invdim.rates.cutoffs import cutoff_steps, samples_for
+from invdim.rates.cutoffs import samples_for, steps_table
 from invdim.rates.risk_bound import Bound
 from invdim.rates.sources import AlgebraicDecay, ExponentialDecay, Source
 from invdim.report.cells import plain
@@ -35,11 +35,7 @@ def _print_rates(
     the optimum, over a range of sample sizes unless you choose. Numbers may be written as 2/3, 1e6,
     1,000,000 or 10^6.
     """
-    given = {
-        name: value
-        for name, value in options.items()
-        if value not in (None, ()) and value is not False
-    }
+    given = {name: v for name, v in options.items() if v not in (None, ()) and v is not False}
     if exponential and algebraic is not None:
         raise click.UsageError("Give one source: --exponential or --algebraic.")
     if exponential or algebraic is not None:
@@ -82,7 +78,7 @@ def _print_optimum(
             raise click.UsageError(
                 "--steps chooses the sample sizes itself: drop --samples and --error."
             )
-        table = cutoff_steps(space, source, steps, **constants)
+        table = steps_table(bound, steps)
         sizes = table["from samples"]
     elif error is not None:
         target = check_positive("--error", error)

@@ -35,13 +35,13 @@ _PAIRS_AT_ONCE = 1 << 18
 class AttentionRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
     """Fits Y_i = the mean over j != i of link(X_i A X_j), with no guess of A or the link.
 
-    This is the model of *Dimension-Free Minimax Rates for Learning Pairwise Interactions in
-    Attention-Style Models*. `X` is ``(M, N, d)`` and `y` is ``(M, N)``, or both are lists of
-    sequences whose lengths differ. Padded sequences take a `mask`.
+    `X` is ``(M, N, d)`` and `y` is ``(M, N)``, or both are lists of sequences whose lengths
+    differ. Padded sequences take a `mask`.
 
     Parameters
     ----------
     structure : {"low_rank", "diagonal", "full"}
+        Of the matrix A.
     rank : int, optional
         For ``"low_rank"``. By default it is chosen from the data.
     matrix : array of shape (d, d), optional
@@ -52,6 +52,7 @@ class AttentionRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
     knot_scale : float
         The constant of that schedule.
     random_state : int, Generator or RandomState, optional
+        For the starts, and the choice of held-out sequences.
     force : bool
         Lifts the limits on the estimated time and memory of a fit and a prediction.
 
@@ -61,11 +62,22 @@ class AttentionRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
         In the tokens' units. Since the link can absorb any scale, it has Frobenius norm 1, and its
         largest entry in absolute value is positive. A given `matrix` is kept as it is.
     rank_ : int
+        Of `matrix_`.
     converged_ : bool
         False, with a ``ConvergenceWarning``, if the starts disagree, if the fit is no better than a
         constant on held-out sequences, or if their residuals show that the model does not fit.
     n_features_in_ : int
         The dimension d.
+
+    Notes
+    -----
+    The link is a penalised cubic spline, solved for exactly at each A. Levenberg-Marquardt steps
+    move A from several starts, so a global optimum is not guaranteed.
+
+    References
+    ----------
+    .. [1] *Dimension-Free Minimax Rates for Learning Pairwise Interactions in
+       Attention-Style Models*, estimator (3.1) and appendix D.2.
 
     Examples
     --------
@@ -117,7 +129,37 @@ class AttentionRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
         return matrix
 
     def fit(self, X: Any, y: Any, mask: Any = None) -> Self:
-        """Fit the matrix and the link. `mask` is ``(M, N)``: True for tokens, False for padding."""
+        """Fit the matrix and the link.
+
+        Parameters
+        ----------
+        X : array of shape (M, N, d), or list of arrays
+            The sequences of tokens.
+        y : array of shape (M, N), or list of arrays
+            A response for each token.
+        mask : array of shape (M, N), optional
+            True for tokens, and False for padding.
+
+        Returns
+        -------
+        AttentionRegressor
+            This estimator.
+
+        Warns
+        -----
+        ConvergenceWarning
+            With the reasons, if `converged_` is false.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from invdim import AttentionRegressor
+        >>> X = np.random.default_rng(0).normal(size=(200, 2, 1))
+        >>> y = 2 * X[..., 0] * X[:, ::-1, 0]
+        >>> model = AttentionRegressor(matrix=[[1]], random_state=0).fit(X, y)
+        >>> model.converged_
+        True
+        """
         if faults := self._fit(X, y, mask):
             warn(faults, ConvergenceWarning)
         return self
@@ -140,11 +182,9 @@ class AttentionRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
             *cost_of_fit(*_sizes(tokens, groups), dim, searched, count or 0),
             "Use fewer or shorter sequences, a lower rank or dimension, or fewer knots.",
         )
-        units = Units(
-            Sequences(*([stacked(a, p) for p in groups] for a in (tokens, responses))),
-            given,
-            rank is None,
-        )
+        raw = Sequences(*([stacked(a, p) for p in groups] for a in (tokens, responses)))
+        units = Units(raw, given, rank is None)
+        del raw  # as large as the data
         model, faults = _fitted(units.data, units.matrix, rank, choose, rng)
         faults = units.faults + faults
         if count:
@@ -160,15 +200,32 @@ class AttentionRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
         scale = check_positive("knot_scale", self.knot_scale, 10**6)
         if self.smoothness is None:
             return None
-        return max(
-            4,
-            scheduled_coefficients(
-                check_positive("smoothness", self.smoothness), n_sequences, scale
-            ),
-        )
+        beta = check_positive("smoothness", self.smoothness)
+        return max(4, scheduled_coefficients(beta, n_sequences, scale))
 
     def link(self, u: Any) -> Array:
-        """The fitted link at scores ``x @ matrix_ @ z``. Past the training range it is linear."""
+        """The fitted link at scores ``x @ matrix_ @ z``. Past the training range it is linear.
+
+        Parameters
+        ----------
+        u : array
+            The scores.
+
+        Returns
+        -------
+        ndarray
+            Of the shape of `u`.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from invdim import AttentionRegressor
+        >>> X = np.random.default_rng(0).normal(size=(200, 2, 1))
+        >>> y = 2 * X[..., 0] * X[:, ::-1, 0]
+        >>> model = AttentionRegressor(matrix=[[1]], random_state=0).fit(X, y)
+        >>> model.link([-1, 0.5]).round(2)
+        array([-2.,  1.])
+        """
         self._check_fitted()
         scores = real_array("u", u).astype(float)
         knots = Knots(self._span[0], self._span[1], len(self._coefficients) - 3)
@@ -180,9 +237,29 @@ class AttentionRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
         return found
 
     def predict(self, X: Any, mask: Any = None) -> Any:
-        """The responses for sequences of any length: ``(M, N)``, or a list if the lengths differ.
+        """The responses for sequences of any length.
 
-        With a `mask`, the result has its shape, and holds NaN in the padding.
+        Parameters
+        ----------
+        X : array of shape (M, N, d), or list of arrays
+            The sequences of tokens.
+        mask : array of shape (M, N), optional
+            True for tokens, and False for padding.
+
+        Returns
+        -------
+        ndarray of shape (M, N), or list of ndarray
+            A list if the lengths differ. With a `mask` it has that shape, and NaN in the padding.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from invdim import AttentionRegressor
+        >>> X = np.random.default_rng(0).normal(size=(200, 2, 1))
+        >>> y = 2 * X[..., 0] * X[:, ::-1, 0]
+        >>> model = AttentionRegressor(matrix=[[1]], random_state=0).fit(X, y)
+        >>> model.predict([[[1.0], [0.5], [0.0]]])[0, :2].round(2)
+        array([0.5, 0.5])
         """
         self._check_fitted()
         mask = read_mask(mask)
@@ -204,9 +281,8 @@ class AttentionRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
         for places in groups:
             stride = max(1, _PAIRS_AT_ONCE // len(tokens[places[0]]) ** 2)
             for part in np.split(places, range(stride, len(places), stride)):
-                for place, responses in zip(
-                    part, self._responses(stacked(tokens, part)), strict=True
-                ):
+                predicted = self._responses(stacked(tokens, part))
+                for place, responses in zip(part, predicted, strict=True):
                     found[place] = responses
         return found
 
@@ -220,7 +296,34 @@ class AttentionRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
         return found
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, mask: Any = None) -> float:
-        """R^2 over all real tokens. Each token has the `sample_weight` of its sequence."""
+        """R^2 over all real tokens.
+
+        Parameters
+        ----------
+        X : array of shape (M, N, d), or list of arrays
+            The sequences of tokens.
+        y : array of shape (M, N), or list of arrays
+            A response for each token.
+        sample_weight : array of shape (M,), optional
+            Each token has the weight of its sequence.
+        mask : array of shape (M, N), optional
+            True for tokens, and False for padding.
+
+        Returns
+        -------
+        float
+            1 for a perfect fit, and 0 for the best constant.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from invdim import AttentionRegressor
+        >>> X = np.random.default_rng(0).normal(size=(200, 2, 1))
+        >>> y = 2 * X[..., 0] * X[:, ::-1, 0]
+        >>> model = AttentionRegressor(matrix=[[1]], random_state=0).fit(X, y)
+        >>> round(model.score(X, y), 3)
+        1.0
+        """
         self._check_fitted()
         mask = read_mask(mask)
         tokens = read_tokens(X, mask, self.n_features_in_)
@@ -241,7 +344,22 @@ class AttentionRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
         return tags
 
     def plot_link(self) -> "Figure":
-        """The link over the training range of the scores."""
+        """The link over the training range of the scores.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            It needs the extra ``plot``.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from invdim import AttentionRegressor
+        >>> X = np.random.default_rng(0).normal(size=(200, 2, 1))
+        >>> y = 2 * X[..., 0] * X[:, ::-1, 0]
+        >>> model = AttentionRegressor(matrix=[[1]], random_state=0).fit(X, y)
+        >>> figure = model.plot_link()
+        """
         self._check_fitted()
         figure, (axes,) = new_figure()
         scores = np.linspace(self._span[0], self._span[1], 600)

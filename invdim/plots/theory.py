@@ -2,26 +2,27 @@
 
 import textwrap
 from collections.abc import Iterable
+from functools import partial
 from math import log
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from invdim._support.limits import forcing
 from invdim._support.precision import GUARD_BITS, mp, to_mpf
 from invdim._support.rationals import check_samples, written
-from invdim._support.validation import check_flag
 from invdim.asymptotics.comparison import compare_asymptotics
-from invdim.asymptotics.growth import set_dimension, stated_accuracy
+from invdim.asymptotics.growth import law_of
 from invdim.errors import InvalidValueError, LimitError
 from invdim.rates.cutoff_table import sweep_table
 from invdim.rates.cutoffs import cutoff_for
+from invdim.rates.options import Options, bounding, spelled_out
 from invdim.rates.risk_bound import Bound
 from invdim.rates.sources import Number, Source
 from invdim.report.cells import plain
 from invdim.report.figures import BLUE, GREEN, GREY, ORANGE, RED, new_figure, power_ticks
 from invdim.report.table import Table
 from invdim.spaces import Space, schema_of
+from invdim.spaces.schema import Schema
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -42,8 +43,25 @@ def plot_growth(
 ) -> "Figure":
     """The exact counts against the paper's law and the close estimate.
 
-    Like all plots, this needs the extra ``plot`` and returns a Matplotlib figure. The options are
-    those of `dimensions`.
+    Like all plots, this needs the extra ``plot``.
+
+    Parameters
+    ----------
+    space : space
+        Sets, or graphs with real entries.
+    degrees : iterable of int
+        The degrees to compare at.
+    cache : bool
+        If false, count afresh.
+    force : bool
+        Lift the cost limit.
+    executor : concurrent.futures.Executor, optional
+        Runs the pieces of a long count, as in `dimensions`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The counts, and the relative errors, of `compare_asymptotics`.
 
     Examples
     --------
@@ -51,21 +69,15 @@ def plot_growth(
     >>> figure = plot_growth(Graphs(), range(1, 61))
     """
     comparison = compare_asymptotics(space, degrees, cache=cache, force=force, executor=executor)
-    return growth_figure(space, comparison)
+    return growth_figure(schema_of(space), comparison)
 
 
-def growth_figure(space: Space, comparison: Table) -> "Figure":
+def growth_figure(schema: Schema, comparison: Table) -> "Figure":
     """`plot_growth`, from the finished table."""
     degrees = comparison["degree"]
     figure, (counts, ratios) = new_figure(2)
-    law = "k \\log k" if set_dimension(space) is None else "C_r k^{r/(r+1)}"
-    counts.plot(
-        degrees,
-        np.array(comparison["law"]) / log(10),
-        "--",
-        color=ORANGE,
-        label=f"law, $\\exp({law})$",
-    )
+    law, terms = law_of(schema), np.array(comparison["law"]) / log(10)
+    counts.plot(degrees, terms, "--", color=ORANGE, label=f"law, $\\exp({law.formula.latex})$")
     counts.plot(degrees, _decimal_logs(comparison["estimate"]), color=GREEN, label="close estimate")
     every = max(1, len(degrees) // 30)
     exact = _decimal_logs(comparison["count"])
@@ -79,33 +91,39 @@ def growth_figure(space: Space, comparison: Table) -> "Figure":
     for (label, colour, style), values in errors.items():
         gaps = [abs(value - 1) if value and abs(value - 1) > 1e-9 else np.nan for value in values]
         ratios.plot(degrees, gaps, style, color=colour, label=label)
-    stated = [stated_accuracy(space, k) if k else np.nan for k in degrees]
+    stated = [law.stated_accuracy(k) if k else np.nan for k in degrees]
     ratios.plot(degrees, stated, ":", color=GREY, label="its stated accuracy")
     ratios.set(xlabel="degree $k$", ylabel="relative error", yscale="log")
-    return _finish(figure, schema_of(space).words)
+    return _finish(figure, schema.words)
 
 
+@spelled_out
 def plot_tradeoff(
-    space: Space,
-    source: Source,
-    n_samples: Number,
-    *,
-    sigma: Number = 1,
-    alpha: Number = 1,
-    delta: Number = 0.05,
-    constant: Number = 1,
-    size: int | None = None,
-    force: bool = False,
+    space: Space, source: Source, n_samples: Number, **options: Unpack[Options]
 ) -> "Figure":
-    """Bias, variance and risk against the degree. The options are those of `optimal_cutoff`.
+    """Bias, variance and risk against the degree.
+
+    Parameters
+    ----------
+    space : space
+        What the data are, such as ``Sets(2)`` or ``Graphs()``.
+    source : ExponentialDecay or AlgebraicDecay
+        The squared bias at each cutoff.
+    n_samples : int
+        Of any length. A whole float such as 1e6 is fine.
+    {options}
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The bound of `optimal_cutoff`, with its optimum marked.
 
     Examples
     --------
     >>> from invdim import ExponentialDecay, Sets, plot_tradeoff
     >>> figure = plot_tradeoff(Sets(2), ExponentialDecay(1, 1), 10**6)
     """
-    with forcing(check_flag("force", force)):
-        bound = Bound(space, source, sigma, alpha, delta, constant, size)
+    with bounding(space, source, **options) as bound:
         return tradeoff_figure(bound, check_samples("n_samples", n_samples))
 
 
@@ -120,10 +138,8 @@ def tradeoff_figure(bound: Bound, n: Any) -> "Figure":
     degrees = sorted({best.degree, last, *range(1, last, max(1, last // 200))})
     degrees = sorted({bound.next_degree(k, last) or best.degree for k in degrees})
     with mp.workprec(GUARD_BITS):
-        biases, variances = (
-            [bound.source._bias(k) for k in degrees],
-            [bound.load(k) / to_mpf(n) for k in degrees],
-        )
+        biases = [bound.source._bias(k) for k in degrees]
+        variances = [bound.load(k) / to_mpf(n) for k in degrees]
         risks = _decimal_logs(map(mp.fadd, biases, variances))
     figure, (axes,) = new_figure(panel=(6.0, 4.0))
     axes.plot(degrees, _decimal_logs(biases), "--", color=ORANGE, label="bias")
@@ -135,43 +151,42 @@ def tradeoff_figure(bound: Bound, n: Any) -> "Figure":
     axes.set(xlabel="degree $k$", ylabel="bound on the squared error", ylim=(floor - 0.3, None))
     axes.xaxis.get_major_locator().set_params(integer=True)
     power_ticks(axes.yaxis)
-    return _finish(
-        figure, f"{_setting(bound)}, n = {written(n) if isinstance(n, int) else plain(n)}"
-    )
+    samples = written(n) if isinstance(n, int) else plain(n)
+    return _finish(figure, f"{_setting(bound)}, n = {samples}")
 
 
+@spelled_out
 def plot_risk(
-    space: Space,
-    source: Source,
-    sample_sizes: Iterable[Number],
-    *,
-    sigma: Number = 1,
-    alpha: Number = 1,
-    delta: Number = 0.05,
-    constant: Number = 1,
-    size: int | None = None,
-    force: bool = False,
+    space: Space, source: Source, sample_sizes: Iterable[Number], **options: Unpack[Options]
 ) -> "Figure":
     """The least risk and its degree against n, beside the regime's laws.
 
-    The options are those of `optimal_cutoff`.
+    Parameters
+    ----------
+    space : space
+        What the data are, such as ``Sets(2)`` or ``Graphs()``.
+    source : ExponentialDecay or AlgebraicDecay
+        The squared bias at each cutoff.
+    sample_sizes : iterable of int
+        The values of n.
+    {options}
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The risk and the degree of `optimal_cutoff`.
 
     Examples
     --------
     >>> from invdim import AlgebraicDecay, Graphs, plot_risk
     >>> figure = plot_risk(Graphs(), AlgebraicDecay(2), [10**e for e in range(2, 20)])
     """
-    listed = (
-        sample_sizes
-        if isinstance(sample_sizes, Iterable) and not isinstance(sample_sizes, str)
-        else ()
-    )
-    sizes = sorted(check_samples("each of sample_sizes", n) for n in listed)
+    is_list = isinstance(sample_sizes, Iterable) and not isinstance(sample_sizes, str)
+    sizes = [check_samples("each of sample_sizes", n) for n in (sample_sizes if is_list else ())]
     if not sizes:
         raise InvalidValueError("sample_sizes must list some numbers, such as [100, 1000].")
-    with forcing(check_flag("force", force)):
-        bound = Bound(space, source, sigma, alpha, delta, constant, size)
-        return risk_figure(bound, sizes)
+    with bounding(space, source, **options) as bound:
+        return risk_figure(bound, sorted(sizes))
 
 
 def risk_figure(bound: Bound, sizes: list[Any]) -> "Figure":
@@ -183,9 +198,8 @@ def risk_figure(bound: Bound, sizes: list[Any]) -> "Figure":
     risks.plot(logs, _decimal_logs(table["risk"]), style, color=BLUE, label="least bound")
     degrees.plot(logs, table["degree"], style, color=BLUE, label="optimum")
     if "law rate" in table.columns:
-        risks.plot(
-            logs, _decimal_logs(table["law rate"]), "--", color=ORANGE, label="asymptotic law"
-        )
+        rates = _decimal_logs(table["law rate"])
+        risks.plot(logs, rates, "--", color=ORANGE, label="asymptotic law")
         cutoffs = [float(k) if k and k < _FARTHEST else np.nan for k in table["law cutoff"]]
         degrees.plot(logs, cutoffs, "--", color=ORANGE, label="asymptotic law")
     risks.set(xlabel="samples $n$", ylabel="squared error")
@@ -199,6 +213,15 @@ def risk_figure(bound: Bound, sizes: list[Any]) -> "Figure":
 def plot_regimes() -> "Figure":
     """The regimes of an exponential source, over nu and the dimension r of the points.
 
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The regions in which `regime` gives each name.
+
+    References
+    ----------
+    .. [1] *Dimension-Free Scaling Laws for Invariant Score Matching*, Table 1.
+
     Examples
     --------
     >>> from invdim import plot_regimes
@@ -207,16 +230,9 @@ def plot_regimes() -> "Figure":
     figure, (axes,) = new_figure(panel=(6.0, 4.0))
     dims, top = range(1, 9), 1.5
     places, thresholds = [*dims, 9.7], np.array([r / (r + 1) for r in dims] + [1])
-    axes.bar(
-        places,
-        top - thresholds,
-        0.8,
-        thresholds,
-        color=GREEN,
-        alpha=0.35,
-        label="nearly parametric",
-    )
-    axes.bar(places, thresholds, 0.8, color=ORANGE, alpha=0.35, label="stretched logarithmic")
+    bar = partial(axes.bar, places, width=0.8, alpha=0.35)
+    bar(top - thresholds, bottom=thresholds, color=GREEN, label="nearly parametric")
+    bar(thresholds, color=ORANGE, label="stretched logarithmic")
     axes.plot(places[:-1], thresholds[:-1], "o", color=BLUE, label=r"polynomial, $\nu = r/(r+1)$")
     axes.plot(places[-1:], [1], "s", color=RED, label=r"subpolynomial, $\nu = 1$")
     axes.set_xticks(places, [*map(str, dims), "graphs"])
@@ -242,7 +258,7 @@ def _check_degree(degree: int) -> None:
 
 
 def _setting(bound: Bound) -> str:
-    return f"{schema_of(bound.space).words}; {bound.source}, constant = {written(bound.constant)}"
+    return f"{bound.schema.words}; {bound.source}, constant = {written(bound.constant)}"
 
 
 def _finish(figure: "Figure", title: str) -> "Figure":

@@ -42,6 +42,12 @@ class AttentionRate:
         Of the spline, by the paper's schedule with the constant 16.
     classical_rate : mpf
         M^(-2 beta / (2 beta + 2 dim)), for a function of two tokens with no structure.
+
+    Examples
+    --------
+    >>> from invdim import attention_rate
+    >>> round(float(attention_rate(2, 10**5, rank=2, dim=2).rate), 6)
+    0.0001
     """
 
     exponent: Fraction
@@ -69,9 +75,6 @@ def attention_rate(
 ) -> AttentionRate:
     """The minimax rate of the squared error for Y_i = mean_j phi(X_i A X_j) + noise.
 
-    It is that of *Dimension-Free Minimax Rates for Learning Pairwise Interactions in
-    Attention-Style Models*, whose theorem assumes a rank of at least 2.
-
     Parameters
     ----------
     smoothness : number
@@ -85,6 +88,21 @@ def attention_rate(
     force : bool
         Lift the limits on the length of the numbers.
 
+    Returns
+    -------
+    AttentionRate
+        The rate, its bounds, and whether it is dimension-free.
+
+    Notes
+    -----
+    The rate is M^(-2 beta / (2 beta + 1)) once rank * dim <= (M / log M)^(1 / (2 beta + 1)). The
+    theorem assumes a rank of at least 2.
+
+    References
+    ----------
+    .. [1] *Dimension-Free Minimax Rates for Learning Pairwise Interactions in
+       Attention-Style Models*, Theorems 3.1, 4.3 and 4.4.
+
     Examples
     --------
     >>> from invdim import attention_rate
@@ -92,10 +110,8 @@ def attention_rate(
     >>> result.exponent, result.dimension_free, result.min_samples, result.n_coefficients
     (Fraction(4, 5), True, 9365, 73)
     """
-    beta, n = (
-        check_positive("smoothness", smoothness, MAX_EXPONENT),
-        check_samples("n_samples", n_samples, 2),
-    )
+    beta = check_positive("smoothness", smoothness, MAX_EXPONENT)
+    n = check_samples("n_samples", n_samples, 2)
     rank, dim = check_integer("rank", rank, minimum=1), check_integer("dim", dim, minimum=1)
     tokens = check_integer("n_tokens", n_tokens, minimum=2)
     if rank > dim:

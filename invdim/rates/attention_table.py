@@ -37,18 +37,12 @@ def attention_table(
         notes.append("The condition fails, so the parametric term adds to the rate.")
     if rank == 1:
         notes.append("Rank 1 can be fitted, but is outside the theorem.")
-    beta, n = (
-        written(check_positive("smoothness", smoothness)),
-        written(check_samples("n_samples", n_samples)),
-    )
+    beta = written(check_positive("smoothness", smoothness))
+    n = written(check_samples("n_samples", n_samples))
+    values = Column("value", "exact"), Column("order", "asymptotic")
     return Table(
         f"Attention-style model with beta = {beta}, M = {n}, r = {rank}, d = {dim} and N = {n_tokens}",
-        [
-            Column("quantity"),
-            Column("value", "exact"),
-            Column("order", "asymptotic"),
-            Column("formula"),
-        ],
+        [Column("quantity"), *values, Column("formula")],
         [(name, v, None, text) for name, v, text in exact]
         + [(name, None, v, text) for name, v, text in asymptotic],
         notes,

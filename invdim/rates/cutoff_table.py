@@ -1,19 +1,19 @@
 """The optimum for several numbers of samples, beside the regime's law."""
 
 from collections.abc import Iterable
+from operator import attrgetter
 from typing import Any
 
 import mpmath
 
 from invdim._support.precision import GUARD_BITS, exported, mp, to_mpf
 from invdim._support.rationals import written
-from invdim.asymptotics.growth import has_growth_law
 from invdim.rates.cutoffs import cutoff_for
 from invdim.rates.risk_bound import Bound
-from invdim.report.table import Column, Kind, Table
-from invdim.spaces import schema_of
+from invdim.report.table import Kind, Table, columns
 
 DEFAULT_SAMPLES = tuple(10**e for e in range(2, 13))
+_FIELDS = attrgetter("degree", "n_features", "min_size", "bias", "variance", "risk")
 _LAW_FROM = 16
 """The laws for graphs divide by log log n, which passes 1 here."""
 
@@ -23,46 +23,30 @@ def sweep_table(bound: Bound, sample_sizes: Iterable[Any], *, solved: bool = Fal
     cutoffs = [(n, cutoff_for(bound, n)) for n in sample_sizes]
     all_exact = all(cutoff.exact for _, cutoff in cutoffs)
     counted: Kind = "exact" if all_exact else "numerical"
-    columns = [
-        Column("samples", counted if solved else "label"),
-        *(Column(name, counted) for name in ("degree", "features", "min size")),
-        *(Column(name, "numerical") for name in ("bias", "variance", "risk")),
-    ]
-    rows: list[list[Any]] = [
-        [
-            n if solved or n < 10**15 else written(n),
-            c.degree,
-            c.n_features,
-            c.min_size,
-            c.bias,
-            c.variance,
-            c.risk,
-        ]
-        for n, c in cutoffs
-    ]
+    heads = columns(counted if solved else "label", "samples")
+    heads += columns(counted, "degree", "features", "min size")
+    heads += columns("numerical", "bias", "variance", "risk")
+    rows = [[n if solved or n < 10**15 else written(n), *_FIELDS(c)] for n, c in cutoffs]
     notes = [bound.words()]
     if bound.size is not None:
         notes.append(f"Size {bound.size} allows degrees up to {bound.max_degree}.")
     if not all_exact:
-        columns.append(Column("exact"))
+        heads += columns("label", "exact")
         notes.append(f"Past degree {bound.exact_degree} the features are estimated.")
         for row, (_, cutoff) in zip(rows, cutoffs, strict=True):
             row.append(cutoff.exact)
-    if has_growth_law(bound.space):
+    if bound.law:
         from invdim.rates.regimes import CAVEAT, regime
 
         law = regime(bound.space, bound.source)
-        columns += [Column("law cutoff", "asymptotic"), Column("law rate", "asymptotic")]
+        heads += columns("asymptotic", "law cutoff", "law rate")
         notes.insert(0, f"The regime is {law}. {CAVEAT}")
         for row, (n, _) in zip(rows, cutoffs, strict=True):
             row += [_value(formula, n) for formula in (law.cutoff, law.rate)]
     else:
         notes.insert(0, "No growth law is known for this space, so no regime is named.")
     return Table(
-        f"Optimal cutoff for {schema_of(bound.space).words}, with {bound.source}",
-        columns,
-        rows,
-        notes,
+        f"Optimal cutoff for {bound.schema.words}, with {bound.source}", heads, rows, notes
     )
 
 

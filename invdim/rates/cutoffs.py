@@ -3,21 +3,22 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import Any, Unpack
 
 import mpmath
 
-from invdim._support.limits import forcing, refuse_if_costly
+from invdim._support.limits import refuse_if_costly
 from invdim._support.precision import MAX_BITS, exported, mp, to_mpf, whole_bits, working
 from invdim._support.rationals import check_positive, check_samples, quoted
 from invdim._support.validation import check_flag, check_integer
 from invdim.asymptotics.growth import MAX_DEGREE
 from invdim.errors import InvalidValueError, LimitError
+from invdim.rates.options import Options, bounding, spelled_out
 from invdim.rates.risk_bound import Bound
 from invdim.rates.sources import Number, Source
 from invdim.report.cells import plain, result_repr
-from invdim.report.table import Column, Table
-from invdim.spaces import Space, schema_of
+from invdim.report.table import Column, Table, columns
+from invdim.spaces import Space
 
 _SECONDS_PER_STEP = 6e-3
 _LARGER_ERROR = "Ask for a larger error."
@@ -40,6 +41,13 @@ class Cutoff:
         The training size from which transfer to larger sizes is promised. A `GroupAction` has none.
     exact : bool
         Whether the degree and the features rest on exact counts.
+
+    Examples
+    --------
+    >>> from invdim import AlgebraicDecay, Sets, optimal_cutoff
+    >>> cutoff = optimal_cutoff(Sets(1), AlgebraicDecay(2), 100)
+    >>> cutoff.degree, cutoff.n_features, cutoff.exact
+    (3, 6, True)
     """
 
     degree: int
@@ -54,48 +62,36 @@ class Cutoff:
         return result_repr(self)
 
 
+@spelled_out
 def optimal_cutoff(
-    space: Space,
-    source: Source,
-    n_samples: Number,
-    *,
-    sigma: Number = 1,
-    alpha: Number = 1,
-    delta: Number = 0.05,
-    constant: Number = 1,
-    size: int | None = None,
-    force: bool = False,
+    space: Space, source: Source, n_samples: Number, **options: Unpack[Options]
 ) -> Cutoff:
     """The degree k >= 1 that minimises the bound on the squared error.
-
-    The bound is that of Theorems 4 and 5 of *Dimension-Free Scaling Laws for Invariant Score
-    Matching*, where m(k) counts the features of degrees 1 to k::
-
-        risk(k) = bias(k) + constant * (sigma**2 * m(k) + log(1 / delta)) / (alpha**2 * n)
 
     Parameters
     ----------
     space : space
+        What the data are, such as ``Sets(2)`` or ``Graphs()``.
     source : ExponentialDecay or AlgebraicDecay
-        Gives bias(k).
+        The squared bias at each cutoff.
     n_samples : int
         Of any length. A whole float such as 1e6 is fine.
-    sigma, alpha : number
-        The sub-Gaussian scale of the gradient, and the strong convexity of the loss.
-    delta : number
-        The chance that the bound fails.
-    constant : number
-        The theorem leaves it open.
-    size : int, optional
-        The training size. Only degrees that are stable there are allowed.
-    force : bool
-        Lift the limits on cost. Where only exact counts will do, they then go on past their
-        usual last degree.
+    {options}
 
     Returns
     -------
     Cutoff
         Ties go to the smaller degree. A degree that adds no feature is never chosen.
+
+    Notes
+    -----
+    With m(k) the number of features of degrees 1 to k, the bound is::
+
+        risk(k) = bias(k) + constant * (sigma**2 * m(k) + log(1 / delta)) / (alpha**2 * n)
+
+    References
+    ----------
+    .. [1] *Dimension-Free Scaling Laws for Invariant Score Matching*, Theorems 4 and 5.
 
     Examples
     --------
@@ -104,8 +100,7 @@ def optimal_cutoff(
     >>> cutoff.degree, cutoff.n_features, cutoff.min_size, round(float(cutoff.risk), 10)
     (3, 65, 6, 0.0001914055)
     """
-    with forcing(check_flag("force", force)):
-        bound = Bound(space, source, sigma, alpha, delta, constant, size)
+    with bounding(space, source, **options) as bound:
         return cutoff_for(bound, check_samples("n_samples", n_samples))
 
 
@@ -115,38 +110,53 @@ def cutoff_for(bound: Bound, n: Any) -> Cutoff:
     bits = min(2 * whole_bits(n), MAX_BITS) if exact else 0
     with mp.workprec(bound.spare_bits + bits):
         bias, variance = bound.source._bias(degree), bound.load(degree) / to_mpf(n)
-        n_features = bound.n_features(degree)
-        return Cutoff(
-            degree,
-            n_features if exact else exported(to_mpf(n_features)),
-            exported(bias),
-            exported(variance),
-            exported(bias + variance),
-            schema_of(bound.space).stable_size(degree)
-            if schema_of(bound.space).has_sizes
-            else None,
-            exact,
-        )
+        features = bound.n_features(degree) if exact else exported(to_mpf(bound.n_features(degree)))
+        errors = exported(bias), exported(variance), exported(bias + variance)
+    min_size = bound.schema.stable_size(degree) if bound.schema.has_sizes else None
+    return Cutoff(degree, features, *errors, min_size, exact)
 
 
+@spelled_out
 def sample_complexity(
     space: Space,
     source: Source,
     error: Number,
     *,
-    sigma: Number = 1,
-    alpha: Number = 1,
-    delta: Number = 0.05,
-    constant: Number = 1,
-    size: int | None = None,
     approximate: bool = False,
-    force: bool = False,
+    **options: Unpack[Options],
 ) -> Any:
-    """The least n at which the risk of `optimal_cutoff` is at most `error`, a squared error.
+    """The least n at which the risk of `optimal_cutoff` is at most `error`.
 
-    Returns an exact `int`. If the answer needs counts past the exact ones, this raises
-    `LimitError`; with ``approximate=True`` it returns an estimate instead, as an `mpf`. The other
-    options are those of `optimal_cutoff`.
+    Parameters
+    ----------
+    space : space
+        What the data are, such as ``Sets(2)`` or ``Graphs()``.
+    source : ExponentialDecay or AlgebraicDecay
+        The squared bias at each cutoff.
+    error : number
+        A squared error.
+    approximate : bool
+        Accept an estimate if the answer needs counts past the exact ones.
+    {options}
+
+    Returns
+    -------
+    int or mpf
+        An exact `int`; an estimate is an `mpf`.
+
+    Raises
+    ------
+    LimitError
+        If only an estimate can be had, and `approximate` is false.
+
+    Notes
+    -----
+    It is the least, over the k with bias(k) < error, of n times the variance at k divided by
+    error - bias(k), rounded up. Dinkelbach's iteration finds that k.
+
+    References
+    ----------
+    .. [1] *Dimension-Free Scaling Laws for Invariant Score Matching*, Theorems 4 and 5.
 
     Examples
     --------
@@ -154,11 +164,9 @@ def sample_complexity(
     >>> sample_complexity(Graphs(), ExponentialDecay(1, 1 / 2), 0.01)
     31418806243036157663391
     """
-    with forcing(check_flag("force", force)):
-        bound = Bound(space, source, sigma, alpha, delta, constant, size)
-        return samples_for(
-            bound, check_positive("error", error), check_flag("approximate", approximate)
-        )
+    with bounding(space, source, **options) as bound:
+        target = check_positive("error", error)
+        return samples_for(bound, target, check_flag("approximate", approximate))
 
 
 def samples_for(bound: Bound, error: Fraction, approximate: bool) -> Any:
@@ -173,12 +181,12 @@ def samples_for(bound: Bound, error: Fraction, approximate: bool) -> Any:
         # Dinkelbach's iteration: the best degree at the n that one degree needs, needs no more.
         n = needed(degree)
         while True:
-            found = bound.minimise(n)
-            fewer = needed(found.degree)
+            best, exact = bound.minimise(n)
+            fewer = needed(best)
             if not 0 < fewer < n:
                 break
-            degree, n = found.degree, fewer
-    if not found.exact or degree > bound.exact_degree:
+            degree, n = best, fewer
+    if not exact or degree > bound.exact_degree:
         if approximate:
             return exported(max(n, mp.one))
         bound.count_on(
@@ -203,7 +211,7 @@ def _first_degree_below(bound: Bound, error: Fraction, bits: int) -> int:
             first = 1 if source.radius**2 < error or source._decay(1) else 2
         elif last is not None and log_degree() > mp.log(last + 1):
             first = last + 1
-        elif log_degree() > mp.log(MAX_DEGREE) and schema_of(bound.space).has_sizes:
+        elif log_degree() > mp.log(MAX_DEGREE) and bound.schema.has_sizes:
             raise LimitError(f"This error needs a degree past {MAX_DEGREE:.0e}. {_LARGER_ERROR}")
         else:
             with working(bits + 4 * int(max(0, min(log_degree(), 10**9))), _LARGER_ERROR):
@@ -218,21 +226,35 @@ def _first_degree_below(bound: Bound, error: Fraction, bits: int) -> int:
     return degree
 
 
+@spelled_out
 def cutoff_steps(
-    space: Space,
-    source: Source,
-    max_degree: int,
-    *,
-    sigma: Number = 1,
-    alpha: Number = 1,
-    delta: Number = 0.05,
-    constant: Number = 1,
-    size: int | None = None,
-    force: bool = False,
+    space: Space, source: Source, max_degree: int, **options: Unpack[Options]
 ) -> Table:
-    """The exact numbers of samples at which the optimal degree steps up, as far as `max_degree`.
+    """The exact numbers of samples at which the optimal degree steps up.
 
-    A degree that is never optimal has no row. The options are those of `optimal_cutoff`.
+    Parameters
+    ----------
+    space : space
+        What the data are, such as ``Sets(2)`` or ``Graphs()``.
+    source : ExponentialDecay or AlgebraicDecay
+        The squared bias at each cutoff.
+    max_degree : int
+        The last degree.
+    {options}
+
+    Returns
+    -------
+    Table
+        One row for each degree that is optimal at some n.
+
+    Notes
+    -----
+    In the bound of `optimal_cutoff`, degree l beats a lower degree k once n exceeds
+    constant (sigma / alpha)^2 (m(l) - m(k)) / (bias(k) - bias(l)).
+
+    References
+    ----------
+    .. [1] *Dimension-Free Scaling Laws for Invariant Score Matching*, Theorems 4 and 5.
 
     Examples
     --------
@@ -241,16 +263,18 @@ def cutoff_steps(
     >>> list(zip(steps["degree"], steps["from samples"]))
     [(1, 1), (2, 32), (3, 2859), (4, 2400702)]
     """
-    with forcing(check_flag("force", force)):
-        bound = Bound(space, source, sigma, alpha, delta, constant, size)
-        last = check_integer("max_degree", max_degree, minimum=1)
-        rows = [(c.degree, n, c.n_features, c.min_size, c.risk) for n, c in _steps(bound, last)]
-    exact = (Column(name, "exact") for name in ("from samples", "features", "min size"))
+    with bounding(space, source, **options) as bound:
+        return steps_table(bound, max_degree)
+
+
+def steps_table(bound: Bound, max_degree: int) -> Table:
+    """`cutoff_steps`, for a checked bound."""
+    last = check_integer("max_degree", max_degree, minimum=1)
+    rows = [(c.degree, n, c.n_features, c.min_size, c.risk) for n, c in _steps(bound, last)]
+    exact = columns("exact", "from samples", "features", "min size")
+    title = f"Where the optimal degree steps up for {bound.schema.words}, with {bound.source}"
     return Table(
-        f"Where the optimal degree steps up for {schema_of(space).words}, with {source}",
-        [Column("degree"), *exact, Column("risk", "numerical")],
-        rows,
-        [bound.words()],
+        title, [Column("degree"), *exact, Column("risk", "numerical")], rows, [bound.words()]
     )
 
 
@@ -278,4 +302,4 @@ def _steps(bound: Bound, last: int) -> Iterator[tuple[int, Cutoff]]:
             return
         while high > low:
             n = overtakes(low, high)
-            high = bound.minimise(n - 1).degree
+            high = bound.minimise(n - 1)[0]

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import accumulate
-from math import log
+from math import lgamma, log
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from invdim.asymptotics.growth import critical_exponent, estimate
+from invdim.asymptotics.growth import GrowthLaw
 from invdim.counts.queries import dimensions
 from invdim.spaces import Space, schema_of
-from invdim.spaces.characters import ONE
+from invdim.spaces.schema import Schema
 from invdim.store.shipped import shipped_degree
 
 _EXACT_BY_ARITY = {1: 2000, 2: 60, 3: 30, 4: 20}
@@ -26,23 +26,27 @@ class ExactSizes(NamedTuple):
 
     sizes: list[int]
     logs: NDArray[np.float64]
+    log_later: float
+    """No later degree that adds a feature has a smaller logarithm."""
 
 
-def exact_degree(space: Space) -> int:
+def exact_degree(schema: Schema) -> int:
     """How far a rate tabulates the counts. It depends on the space alone; see docs/limits.md."""
-    if not schema_of(space).has_sizes:
-        return _EXACT_BY_ARITY[1]
-    if schema_of(space).group:
-        return _EXACT_WITH_ROTATIONS
-    arity = schema_of(space).stable_size(1) - schema_of(space).stable_size(0)
-    return max(
-        _EXACT_BY_ARITY.get(arity, max(2, 60 // arity)), shipped_degree(schema_of(space).key)
-    )
+    if schema.group:
+        return _EXACT_WITH_ROTATIONS if schema.has_sizes else _EXACT_BY_ARITY[1]
+    arity = schema.stable_size(1) - schema.stable_size(0)
+    return max(_EXACT_BY_ARITY.get(arity, max(2, 60 // arity)), shipped_degree(schema.key))
 
 
-def horizons(space: Space) -> Iterator[int]:
+def log_size_ceiling(schema: Schema, degree: int) -> float:
+    """At least log(m(degree) + 1), with no counting: from all monomials at the stable size."""
+    real, binary, outputs = schema.coordinates(schema.stable_size(degree))
+    return degree * log(real + binary + degree) - lgamma(degree + 1) + log(2 * outputs)
+
+
+def horizons(schema: Schema) -> Iterator[int]:
     """Growing degrees, `exact_degree` among them, so that a search counts no more than it needs."""
-    last, degree = exact_degree(space), max(shipped_degree(schema_of(space).key), 1)
+    last, degree = exact_degree(schema), max(shipped_degree(schema.key), 1)
     while True:
         yield degree
         if degree >= last:
@@ -54,28 +58,30 @@ def horizons(space: Space) -> Iterator[int]:
 @lru_cache(maxsize=256)
 def exact_sizes(space: Space, max_degree: int) -> ExactSizes:
     """The exact sizes up to a degree."""
-    counts = dimensions(space, max_degree)
+    schema, counts = schema_of(space), dimensions(space, max_degree)
     # A constant function has no gradient, but the constant maps are biases, which are fitted.
-    if not schema_of(space).has_sizes or schema_of(space).characters.output == ONE:
+    if schema.is_invariant:
         counts[0] = 0
     sizes = list(accumulate(counts))
     logs = [log(size) if added else np.nan for size, added in zip(sizes, counts, strict=True)]
-    return ExactSizes(sizes, np.array(logs))
+    # Among polynomials in real entries, multiplying by a linear invariant is injective.
+    rises = schema.is_invariant and counts[1] and not schema.coordinates(schema.stable_size(1))[1]
+    return ExactSizes(sizes, np.array(logs), log(sizes[-1] + (counts[-1] if rises else 1)))
 
 
-def estimated_log_size(space: Space, degree: int, *, cumulative: bool) -> float:
+def estimated_log_size(space: Space, law: GrowthLaw, degree: int, *, cumulative: bool) -> float:
     """log m(degree), or the log of its last increment, past the exact counts.
 
     The estimate's error at the last exact degree is known, and fades at a known rate. Taking it
     off makes the two ranges join smoothly.
     """
-    last, error, rate = _anchor(space, cumulative)
-    return estimate(space, degree, cumulative).value + error * float((last / degree) ** rate)
+    last, error, rate = _anchor(space, law, cumulative)
+    return law.estimate(degree, cumulative)[0] + error * float((last / degree) ** rate)
 
 
 @lru_cache(maxsize=256)
-def _anchor(space: Space, cumulative: bool) -> tuple[int, float, float]:
-    last = exact_degree(space)
+def _anchor(space: Space, law: GrowthLaw, cumulative: bool) -> tuple[int, float, float]:
+    last = exact_degree(schema_of(space))
     *_, before, size = exact_sizes(space, last).sizes
-    error = log(size if cumulative else size - before) - estimate(space, last, cumulative).value
-    return last, error, float(critical_exponent(space))
+    error = log(size if cumulative else size - before) - law.estimate(last, cumulative)[0]
+    return last, error, float(law.threshold)

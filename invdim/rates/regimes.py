@@ -1,39 +1,20 @@
 """Table 1 of *Dimension-Free Scaling Laws for Invariant Score Matching*, with its constants."""
 
 from dataclasses import dataclass
-from fractions import Fraction
 from typing import Any
 
 import sympy
 
 from invdim._support.limits import forcing
-from invdim._support.precision import mp
 from invdim._support.validation import check_flag
-from invdim.asymptotics.growth import critical_exponent, set_dimension
+from invdim.asymptotics import symbolic
+from invdim.asymptotics.growth import GrowthLaw, law_of
+from invdim.asymptotics.symbolic import N, exact, power, with_zeta, zeta
 from invdim.rates.sources import AlgebraicDecay, ExponentialDecay, Source, check_source
-from invdim.report.table import Column, Table
+from invdim.report.table import Table, columns
 from invdim.spaces import Space, schema_of
 
-N = sympy.Symbol("n")
 CAVEAT = "These are upper bounds, and their exponents hold up to a factor 1 + o(1)."
-_SHORT = 1000
-_LITTLE_O = sympy.Function("o")(1)
-
-
-class zeta(sympy.zeta):  # type: ignore[misc]
-    """Stands in while we simplify and print, when sympy's own sets mpmath's global precision."""
-
-    def _eval_evalf(self, prec: int) -> sympy.Float:
-        with mp.workprec(prec):
-            return sympy.Float._new(mp.zeta(int(self.args[0]))._mpf_, prec)
-
-
-def _with_zeta(formula: Any, function: Any) -> Any:
-    """The same tree with the other zeta function, and nothing simplified."""
-    if not formula.has(sympy.zeta):
-        return formula
-    head = function if isinstance(formula, sympy.zeta) else formula.func
-    return head(*(_with_zeta(part, function) for part in formula.args), evaluate=False)
 
 
 @dataclass(frozen=True)
@@ -49,6 +30,12 @@ class Regime:
         The squared error. Its exponent holds up to a factor 1 + o(1).
     cutoff : sympy.Expr
         The degree that attains it.
+
+    Examples
+    --------
+    >>> from invdim import AlgebraicDecay, Graphs, regime
+    >>> regime(Graphs(), AlgebraicDecay(2)).cutoff
+    log(n)/log(log(n))
     """
 
     name: str
@@ -65,10 +52,30 @@ class Regime:
 
 
 def regime(space: Space, source: Source, *, force: bool = False) -> Regime:
-    """The row of Table 1 in *Dimension-Free Scaling Laws for Invariant Score Matching*.
+    """How the error and the best cutoff scale with the number of samples.
 
-    The source's nu is compared with `critical_exponent` exactly. The laws set in slowly; for a
-    given n, use `optimal_cutoff`. `force` lifts the limit on the length of the parameters.
+    Parameters
+    ----------
+    space : space
+        Sets, or graphs with real entries.
+    source : ExponentialDecay or AlgebraicDecay
+        The squared bias at each cutoff.
+    force : bool
+        Lift the limit on the length of the source's parameters.
+
+    Returns
+    -------
+    Regime
+        Its name, rate and cutoff.
+
+    Notes
+    -----
+    The source's nu is compared with `critical_exponent` exactly. The laws are upper bounds, and
+    set in slowly; for a given n, use `optimal_cutoff`.
+
+    References
+    ----------
+    .. [1] *Dimension-Free Scaling Laws for Invariant Score Matching*, Table 1.
 
     Examples
     --------
@@ -79,81 +86,47 @@ def regime(space: Space, source: Source, *, force: bool = False) -> Regime:
     n**(-0.2805)
     """
     with forcing(check_flag("force", force)):
-        threshold, source = critical_exponent(space), check_source(source)
+        law, source = law_of(schema_of(space)), check_source(source)
     if isinstance(source, AlgebraicDecay):
-        row = _algebraic(space, _exact(source.tau))
+        row = _algebraic(law, exact(source.tau))
     else:
         assert isinstance(source, ExponentialDecay)
-        side = (source.nu > threshold) - (source.nu < threshold)
-        row = _exponential(space, _exact(source.a), _exact(source.nu), side)
-    return Regime(row.name, _with_zeta(row.rate, sympy.zeta), _with_zeta(row.cutoff, sympy.zeta))
+        side = (source.nu > law.threshold) - (source.nu < law.threshold)
+        row = _exponential(law, exact(source.a), exact(source.nu), side)
+    return Regime(row.name, with_zeta(row.rate, sympy.zeta), with_zeta(row.cutoff, sympy.zeta))
 
 
 def regime_table(space: Space) -> Table:
     """A space's four rows, with the source's parameters as symbols."""
     a, nu, tau = sympy.symbols("a nu tau")
-    threshold = critical_exponent(space)
+    law = law_of(schema := schema_of(space))
     rows = {
-        f"exp(-a k^nu), nu {relation} {threshold}": _exponential(space, a, nu, side)
+        f"exp(-a k^nu), nu {relation} {law.threshold}": _exponential(law, a, nu, side)
         for relation, side in ((">", 1), ("=", 0), ("<", -1))
-    } | {"k^(-tau)": _algebraic(space, tau)}
+    } | {"k^(-tau)": _algebraic(law, tau)}
     return Table(
-        f"Scaling regimes for {schema_of(space).words}",
-        [
-            Column("bias"),
-            Column("regime"),
-            Column("rate", "asymptotic"),
-            Column("cutoff", "asymptotic"),
-        ],
+        f"Scaling regimes for {schema.words}",
+        [*columns("label", "bias", "regime"), *columns("asymptotic", "rate", "cutoff")],
         [(bias, row.name, *_printed(row)) for bias, row in rows.items()],
-        [f"The threshold is nu = {threshold}.", CAVEAT],
+        [f"The threshold is nu = {law.threshold}.", CAVEAT],
     )
 
 
-def _exact(number: Fraction) -> sympy.Rational:
-    return sympy.Rational(number.numerator, number.denominator)
-
-
 def _printed(row: Regime) -> tuple[sympy.Expr, sympy.Expr]:
-    nearly = sympy.Add(-1, _LITTLE_O, evaluate=False)
+    nearly = sympy.Add(-1, sympy.Function("o")(1), evaluate=False)
     rate = N**nearly if row.name == "nearly parametric" else row.rate
-    return _with_zeta(rate, zeta), _with_zeta(row.cutoff, zeta)
+    return with_zeta(rate, zeta), with_zeta(row.cutoff, zeta)
 
 
-def _power(base: Any, exponent: Any) -> Any:
-    """sympy simplifies a root by raising the base's primes to powers as high as its order."""
-    numbers = (base.atoms(sympy.Rational), exponent.atoms(sympy.Rational))
-    short = all(x.q < _SHORT for x in numbers[1]) and all(x.p * x.q < 10**30 for x in numbers[0])
-    return sympy.Pow(base, exponent, evaluate=short)
+def _algebraic(law: GrowthLaw, tau: Any) -> Regime:
+    cutoff = law.affordable_degree(symbolic)
+    return Regime("logarithmic", power(cutoff, -tau), cutoff)
 
 
-def _growth_constant(r: int) -> sympy.Expr:
-    # Past small r, the closed form of an even zeta value is longer than its name.
-    value = zeta(r + 1, evaluate=r < 8)
-    return sympy.Rational(r + 1, r) * _power(r * value, sympy.Rational(1, r + 1))
-
-
-def _affordable_degree(space: Space) -> sympy.Expr:
-    """The degree at which the number of features reaches n."""
-    r = set_dimension(space)
-    if r is None:
-        return sympy.log(N) / sympy.log(sympy.log(N))
-    return _power(sympy.log(N) / _growth_constant(r), sympy.Rational(r + 1, r))
-
-
-def _algebraic(space: Space, tau: Any) -> Regime:
-    cutoff = _affordable_degree(space)
-    return Regime("logarithmic", _power(cutoff, -tau), cutoff)
-
-
-def _exponential(space: Space, a: Any, nu: Any, side: int) -> Regime:
-    r, cutoff = set_dimension(space), _affordable_degree(space)
+def _exponential(law: GrowthLaw, a: Any, nu: Any, side: int) -> Regime:
     if side > 0:
-        return Regime("nearly parametric", 1 / N, _power(sympy.log(N) / a, 1 / nu))
-    if side < 0:
-        return Regime("stretched logarithmic", sympy.exp(-a * _power(cutoff, nu)), cutoff)
-    if r is None:
-        return Regime("subpolynomial", sympy.exp(-a * cutoff), cutoff)
-    total = a + _growth_constant(r)
-    cutoff = (sympy.log(N) / total) ** sympy.Rational(r + 1, r)
-    return Regime("polynomial", N ** (-a / total), cutoff)
+        return Regime("nearly parametric", 1 / N, power(sympy.log(N) / a, 1 / nu))
+    if side == 0:
+        return Regime(*law.at_threshold(symbolic, a))
+    cutoff = law.affordable_degree(symbolic)
+    return Regime("stretched logarithmic", sympy.exp(-a * power(cutoff, nu)), cutoff)

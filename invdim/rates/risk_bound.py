@@ -4,10 +4,10 @@ It is that of Theorems 4 and 5 of *Dimension-Free Scaling Laws for Invariant Sco
 """
 
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import count
 from math import exp, inf, log
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import mpmath
 import numpy as np
@@ -16,25 +16,19 @@ from invdim._support.limits import refuse_unless_forced
 from invdim._support.precision import GUARD_BITS, mp, to_mpf, whole_bits, working
 from invdim._support.rationals import check_positive, check_real, log_of, quoted, written
 from invdim.asymptotics.bisection import last_true, peak
-from invdim.asymptotics.growth import MAX_DEGREE, has_growth_law
+from invdim.asymptotics.growth import MAX_DEGREE, GrowthLaw, law_of
 from invdim.errors import InvalidValueError
-from invdim.rates.model_sizes import estimated_log_size, exact_degree, exact_sizes, horizons
-from invdim.rates.sources import check_length, check_source
+from invdim.rates import model_sizes
+from invdim.rates.model_sizes import estimated_log_size, exact_sizes, horizons
+from invdim.rates.sources import Number, check_length, check_source
 from invdim.spaces import schema_of
-from invdim.spaces.needs import COORDINATES
+from invdim.spaces.needs import COORDINATES, GROWTH_LAW
 
 if TYPE_CHECKING:
     from invdim.rates.branch_and_bound import SeriesSearch
 
 _CLEAR_MARGIN = 0.01
 """In the logarithm. One degree past the exact counts, the estimate is far closer than this."""
-
-
-class Optimum(NamedTuple):
-    """The best degree, and whether the exact counts settle that."""
-
-    degree: int
-    exact: bool
 
 
 class Bound:
@@ -44,17 +38,16 @@ class Bound:
         self,
         space: Any,
         source: Any,
-        sigma: Any = 1,
-        alpha: Any = 1,
-        delta: Any = 0.05,
-        constant: Any = 1,
-        size: Any = None,
+        *,
+        sigma: Number = 1,
+        alpha: Number = 1,
+        delta: Number = 0.05,
+        constant: Number = 1,
+        size: int | None = None,
     ) -> None:
-        COORDINATES.check(schema_of(space))
-        self.space, self.source = (
-            space,
-            check_source(source),
-        )
+        self.schema = schema = COORDINATES.check(schema_of(space))
+        self.space, self.source = space, check_source(source)
+        self.law = law_of(schema) if GROWTH_LAW.is_met(schema) else None
         self.sigma, self.alpha = check_positive("sigma", sigma), check_positive("alpha", alpha)
         self.constant, self.delta = check_positive("constant", constant), check_real("delta", delta)
         if not 0 < self.delta < 1:
@@ -62,15 +55,15 @@ class Bound:
                 f"delta must lie strictly between 0 and 1, but is {quoted(delta)}."
             )
         check_length(sigma=self.sigma, alpha=self.alpha, delta=self.delta, constant=self.constant)
-        self.size = schema_of(self.space).check_size(size)
-        self._table_degree = exact_degree(self.space)
-        self._is_rational = not schema_of(self.space).has_sizes
+        self.size = schema.check_size(size)
+        self._table_degree = model_sizes.exact_degree(schema)
+        self._is_rational = not schema.has_sizes
         self.exact_degree: Any = inf if self._is_rational else self._table_degree
         self.max_degree = None if self.size is None else self._last_stable_degree(self.size)
         self._per_feature = self.constant * (self.sigma / self.alpha) ** 2
 
     def _last_stable_degree(self, size: int) -> int:
-        base, first = schema_of(self.space).stable_size(0), schema_of(self.space).stable_size(1)
+        base, first = self.schema.stable_size(0), self.schema.stable_size(1)
         if size < first:
             raise InvalidValueError(
                 f"No degree is stable at size {size}: degree 1 needs size {first}. "
@@ -96,13 +89,11 @@ class Bound:
 
     def words(self) -> str:
         """The bound and its constants, for notes."""
-        values = (
-            f"{name} = {written(getattr(self, name))}" for name in ("sigma", "alpha", "delta")
-        )
+        sigma, alpha, delta = map(written, (self.sigma, self.alpha, self.delta))
         return (
             "Risk = bias + constant (sigma^2 features + log(1/delta)) / (alpha^2 n) is a bound on "
-            f"the squared error, with {', '.join(values)}. The theorem leaves the constant open; "
-            f"here it is {written(self.constant)}."
+            f"the squared error, with sigma = {sigma}, alpha = {alpha}, delta = {delta}. "
+            f"The theorem leaves the constant open; here it is {written(self.constant)}."
         )
 
     def count_on(self, reason: str) -> None:
@@ -112,16 +103,16 @@ class Bound:
 
     def n_features(self, degree: int) -> Any:
         """An int up to the exact degree, and an mpf past it."""
-        if degree > self.exact_degree and self._has_estimates():
-            return mp.exp(estimated_log_size(self.space, degree, cumulative=True))
+        if degree > self.exact_degree and (law := self._estimates()):
+            return mp.exp(estimated_log_size(self.space, law, degree, cumulative=True))
         if degree > self._table_degree and self._is_rational:
             return self._series.total(degree) - self._series.total(0) + self.n_features(0)
-        horizon = next(h for h in horizons(self.space) if h >= degree)
+        horizon = next(h for h in horizons(self.schema) if h >= degree)
         return exact_sizes(self.space, horizon).sizes[degree]
 
     def adds_features(self, degree: int) -> bool:
         """Whether the degree can be a cutoff. Counts that have an estimate are never zero."""
-        if degree > self.exact_degree and self._has_estimates():
+        if degree > self.exact_degree and self._estimates():
             return True
         return bool(self.n_features(degree) > self.n_features(degree - 1))
 
@@ -141,40 +132,44 @@ class Bound:
         gain = self.source._bias(low) * self.source._share(low, high)
         return to_mpf(self._per_feature) * added / gain
 
-    def minimise(self, n: Any) -> Optimum:
-        """The least degree with the least risk among those that add features, for an int or mpf n."""
+    def minimise(self, n: Any) -> tuple[int, bool]:
+        """The least degree of least risk that adds features, and whether exact counts settle that."""
         with mp.workprec(64):
             log_price = log_of(self._per_feature) - float(mp.log(to_mpf(n)))
-        for horizon in horizons(self.space):
+        if (last := self.exact_degree) < (self.max_degree or inf):
+            ceiling = log_price + model_sizes.log_size_ceiling(self.schema, last)
+            if ceiling < self._rough_log_biases(last):
+                self._estimates()  # the exact counts cannot settle it, so refuse before counting
+        for horizon in horizons(self.schema):
             top = min(horizon, self.max_degree or horizon)
-            close, settled = self._rough_optimum(
-                exact_sizes(self.space, horizon).logs[1 : top + 1], log_price
-            )
+            _, logs, log_later = exact_sizes(self.space, horizon)
+            close, settled = self._rough_optimum(logs[1 : top + 1], log_later, log_price)
             if settled or top == self.max_degree:
-                return Optimum(self._best_of(close, n), True)
+                return self._best_of(close, n), True
             if top >= self._table_degree and self._is_rational:
                 with mp.workprec(self._tie_bits(min(n, 2**20_000))):
                     price = to_mpf(self._per_feature) / to_mpf(n)
-                return Optimum(self._best_of(self._series.candidates(price), n), True)
-            if top >= self.exact_degree and self._has_estimates():
-                return self._look_further(self._best_of(close, n), n, log_price)
+                return self._best_of(self._series.candidates(price), n), True
+            if top >= self.exact_degree and (law := self._estimates()):
+                return self._look_further(law, self._best_of(close, n), n, log_price)
         raise AssertionError("the horizons have no end")
 
-    def _rough_optimum(self, log_sizes: Any, log_price: float) -> tuple[list[int], bool]:
+    def _rough_optimum(self, logs: Any, later: float, log_price: float) -> tuple[list[int], bool]:
         """The degrees that doubles cannot tell from the best, and whether no later one can win."""
         # The share of delta is the same at every degree, so it is left out of the comparison.
-        degrees = np.flatnonzero(~np.isnan(log_sizes)) + 1
+        degrees = np.flatnonzero(~np.isnan(logs)) + 1
         if not len(degrees):
             return [], False
-        variances, log_radius = log_price + log_sizes[degrees - 1], log_of(self.source.radius)
+        variances, log_radius = log_price + logs[degrees - 1], log_of(self.source.radius)
         with np.errstate(all="ignore"):
-            risks = np.logaddexp(
-                2 * log_radius - self.source._rough_decays(degrees.astype(float)), variances
-            )
-            later = np.logaddexp(variances[-1], log_price)  # with one feature more
+            risks = np.logaddexp(self._rough_log_biases(degrees), variances)
         scale = 1 + abs(log_price) + abs(variances[-1]) + abs(log_radius)
         reach = float(risks.min()) + 1e-11 * scale
-        return degrees[risks <= reach].tolist(), bool(later > reach)
+        return degrees[risks <= reach].tolist(), log_price + later > reach
+
+    @np.errstate(all="ignore")
+    def _rough_log_biases(self, degrees: Any) -> Any:
+        return 2 * log_of(self.source.radius) - self.source._rough_decays(np.array(degrees, float))
 
     def _tie_bits(self, n: Any) -> int:
         return 2 * self.spare_bits + whole_bits(n)
@@ -185,11 +180,7 @@ class Bound:
                 f"No degree that is stable at size {self.size} has a feature. "
                 "Train on larger objects, or leave size out."
             )
-        best = degrees[0]
-        for degree in degrees[1:]:
-            if self._is_better(degree, best, n):
-                best = degree
-        return best
+        return reduce(lambda best, k: k if self._is_better(k, best, n) else best, degrees)
 
     def _is_better(self, high: int, low: int, n: Any) -> bool:
         """Raise the precision until the two risks differ, or are seen to tie."""
@@ -203,7 +194,9 @@ class Bound:
                 return False
             bits = min(4 * bits, most)
 
-    def _look_further(self, degree: int, n: Any, log_price: float) -> Optimum:
+    def _look_further(
+        self, law: GrowthLaw, degree: int, n: Any, log_price: float
+    ) -> tuple[int, bool]:
         """Search past the exact counts.
 
         A degree pays if it takes more off the bias than it adds to the variance. The logarithm of
@@ -211,7 +204,7 @@ class Bound:
         """
 
         def profit(k: int) -> Any:
-            added = estimated_log_size(self.space, k, cumulative=False)
+            added = estimated_log_size(self.space, law, k, cumulative=False)
             with mp.workprec(GUARD_BITS):
                 return self.source._log_gain(k) - added - log_price
 
@@ -220,17 +213,19 @@ class Bound:
         start = peak(profit, first, min(last, max(first, int(steepest) + 2)))
         margin = profit(start)
         if margin <= 0:
-            return Optimum(degree, degree < self.exact_degree or margin < -_CLEAR_MARGIN)
+            return degree, degree < self.exact_degree or margin < -_CLEAR_MARGIN
         further = last_true(lambda k: profit(k) > 0, start, last)
         if start > first or degree < self.exact_degree:
             further = self._best_of([degree, further], n)
-        return Optimum(further, further == degree)
+        return further, further == degree
 
-    def _has_estimates(self) -> bool:
+    def _estimates(self) -> GrowthLaw | None:
         """Asked past the exact degree, where the only other way is to count on."""
-        if not has_growth_law(self.space):
+        if self.law:
+            self.law.check_range(0)
+        else:
             self.count_on(
                 f"The answer depends on counts past degree {self.exact_degree}, and no estimate of "
                 f"them is known for {self.space}. Try fewer samples or a larger error."
             )
-        return has_growth_law(self.space)
+        return self.law

@@ -99,6 +99,24 @@ class ExponentialDecay(Source):
     Arguments are kept as exact fractions. A float stands for the simple fraction that it rounds
     from, and text such as ``"2/3"`` is read exactly.
 
+    Parameters
+    ----------
+    a : number
+        Positive, and at most 10^9.
+    nu : number
+        Positive, and at most 1000.
+    radius : number
+        Its square scales the bias.
+
+    Attributes
+    ----------
+    a, nu, radius : Fraction
+        The arguments, exactly.
+
+    References
+    ----------
+    .. [1] *Dimension-Free Scaling Laws for Invariant Score Matching*, Table 1.
+
     Examples
     --------
     >>> from invdim import ExponentialDecay
@@ -136,6 +154,22 @@ class AlgebraicDecay(Source):
     """The squared bias at cutoff k is at most radius^2 k^(-tau).
 
     Arguments are read as in `ExponentialDecay`.
+
+    Parameters
+    ----------
+    tau : number
+        Positive, and at most 1000.
+    radius : number
+        Its square scales the bias.
+
+    Attributes
+    ----------
+    tau, radius : Fraction
+        The arguments, exactly.
+
+    References
+    ----------
+    .. [1] *Dimension-Free Scaling Laws for Invariant Score Matching*, Table 1.
 
     Examples
     --------

@@ -8,14 +8,12 @@ import math
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import chain, zip_longest
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from invdim._support.validation import check_choice
 from invdim.report.cells import Formula, is_formula, is_number, plain
-
-if TYPE_CHECKING:
-    from invdim.report.table import Table
 
 Row = Sequence[Any]
 Lines = Iterator[str]
@@ -33,7 +31,18 @@ _LATEX_ESCAPES = {c: "\\" + c for c in "&%$#_{}"} | {
 }
 
 
-def remarks(table: "Table") -> list[str]:
+@dataclass(repr=False)
+class Contents:
+    """What the formats read of a table."""
+
+    title: str
+    columns: tuple[str, ...]
+    kinds: tuple[str, ...]
+    rows: tuple[tuple[Any, ...], ...]
+    notes: tuple[str, ...]
+
+
+def remarks(table: Contents) -> list[str]:
     """The notes, after a line that says which numbers are exact."""
     kinds = [kind for kind in ("exact", "numerical", "asymptotic") if kind in table.kinds]
     if len(kinds) == 1:
@@ -45,11 +54,11 @@ def remarks(table: "Table") -> list[str]:
     return [" ".join(groups), *table.notes] if kinds else list(table.notes)
 
 
-def _right_aligned(table: "Table") -> list[bool]:
+def _right_aligned(table: Contents) -> list[bool]:
     return [any(is_number(row[i]) for row in table.rows) for i in range(len(table.columns))]
 
 
-def _padder(table: "Table", grid: Sequence[Sequence[str]]) -> Callable[[Iterable[str]], list[str]]:
+def _padder(table: Contents, grid: Sequence[Sequence[str]]) -> Callable[[Iterable[str]], list[str]]:
     widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
     layout = list(zip(widths, _right_aligned(table), strict=True))
     return lambda row: [
@@ -63,7 +72,7 @@ def _wrapped(paragraph: str, width: int | None) -> list[str]:
     return lines or [""]
 
 
-def _text(table: "Table", more: Iterable[Row], width: int | None) -> Lines:
+def _text(table: Contents, more: Iterable[Row], width: int | None) -> Lines:
     """Aligned columns. Too wide a table folds its words, and then moves columns to new blocks."""
     grid = [table.columns, *([plain(value) for value in row] for row in table.rows)]
     if width is not None and len("  ".join(_padder(table, grid)(grid[0]))) > width:
@@ -96,7 +105,7 @@ def _text(table: "Table", more: Iterable[Row], width: int | None) -> Lines:
         yield from ["", *(line for note in notes for line in _wrapped(note, width))]
 
 
-def _csv(table: "Table", more: Iterable[Row]) -> Lines:
+def _csv(table: Contents, more: Iterable[Row]) -> Lines:
     def cell(value: Any) -> str:
         written = plain(value)
         # A spreadsheet would run text that starts like a formula.
@@ -109,16 +118,14 @@ def _csv(table: "Table", more: Iterable[Row]) -> Lines:
         yield buffer.getvalue().removesuffix("\n")
 
 
-def _json(table: "Table", more: Iterable[Row]) -> Lines:
+def _json(table: Contents, more: Iterable[Row]) -> Lines:
     def cell(value: Any, kind: str) -> Any:
-        if value is None or isinstance(value, bool):
-            return value
-        if isinstance(value, float) and math.isfinite(value):
-            return value
+        finite = isinstance(value, float) and math.isfinite(value)
         # Most readers round long integers, so counts are strings. Degrees and sizes are not.
-        if kind == "label" and type(value) is int and abs(value) < 2**53:
-            return value
-        return plain(value)
+        short = kind == "label" and type(value) is int and abs(value) < 2**53
+        return (
+            value if value is None or isinstance(value, bool) or finite or short else plain(value)
+        )
 
     columns = list(zip(table.columns, table.kinds, strict=True))
 
@@ -139,7 +146,7 @@ def _json(table: "Table", more: Iterable[Row]) -> Lines:
     yield "}"
 
 
-def _markdown(table: "Table", more: Iterable[Row]) -> Lines:
+def _markdown(table: Contents, more: Iterable[Row]) -> Lines:
     def cell(value: Any) -> str:
         if is_formula(value):
             return f"`{value}`"
@@ -156,7 +163,7 @@ def _markdown(table: "Table", more: Iterable[Row]) -> Lines:
     yield from (f"\n{cell(remark)}" for remark in remarks(table))
 
 
-def _latex(table: "Table", more: Iterable[Row]) -> Lines:
+def _latex(table: Contents, more: Iterable[Row]) -> Lines:
     def cell(value: Any) -> str:
         if isinstance(value, Formula):
             return f"${value.latex}$"
@@ -181,7 +188,7 @@ def _latex(table: "Table", more: Iterable[Row]) -> Lines:
     yield from (r"\end{tabular}", *map(comment, remarks(table)))
 
 
-def _html(table: "Table", more: Iterable[Row]) -> Lines:
+def _html(table: Contents, more: Iterable[Row]) -> Lines:
     sides = ["right" if right else "left" for right in _right_aligned(table)]
     styles = [f"text-align:{side};white-space:nowrap" for side in sides]
 
@@ -203,7 +210,9 @@ def _html(table: "Table", more: Iterable[Row]) -> Lines:
 _WRITERS = {"csv": _csv, "json": _json, "markdown": _markdown, "latex": _latex, "html": _html}
 
 
-def lines(table: "Table", format: str, width: int | None = None, more: Iterable[Row] = ()) -> Lines:
+def lines(
+    table: Contents, format: str, width: int | None = None, more: Iterable[Row] = ()
+) -> Lines:
     """The table, line by line. `more` rows stream after its own, which set the column widths."""
     if check_choice("format", format, ["text", *_WRITERS]) == "text":
         return _text(table, more, width)

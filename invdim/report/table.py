@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 from invdim._support.validation import check_choice, check_integer
-from invdim.report.formats import lines
+from invdim.report.formats import Contents, lines
 
 Kind = Literal["label", "exact", "numerical", "asymptotic"]
 
@@ -16,14 +16,31 @@ class Column(NamedTuple):
     kind: Kind = "label"
 
 
-class Table:
+def columns(kind: Kind, *names: str) -> list[Column]:
+    """Several columns of one kind."""
+    return [Column(name, kind) for name in names]
+
+
+class Table(Contents):
     """Rows of results, with a title and notes. It prints as text and shows as HTML in Jupyter.
 
     Tables are made by functions such as `table`; the constructor is not public.
 
+    Parameters
+    ----------
+    title : str
+        What the table shows.
+    columns : sequence of Column
+        Each heading with its kind.
+    rows : iterable of sequences
+        One value for each column.
+    notes : iterable of str
+        Printed below the rows.
+
     Attributes
     ----------
     title : str
+        What the table shows.
     columns : tuple of str
         The headings.
     kinds : tuple of str
@@ -32,6 +49,7 @@ class Table:
     rows : tuple of tuple
         The values themselves, unrounded. An empty cell is None.
     notes : tuple of str
+        Printed below the rows.
 
     Examples
     --------
@@ -54,11 +72,8 @@ class Table:
         rows: Iterable[Sequence[Any]],
         notes: Iterable[str] = (),
     ) -> None:
-        self.title = title
-        self.columns = tuple(column.name for column in columns)
-        self.kinds = tuple(column.kind for column in columns)
-        self.rows = tuple(tuple(row) for row in rows)
-        self.notes = tuple(notes)
+        names, kinds = tuple(c.name for c in columns), tuple(c.kind for c in columns)
+        super().__init__(title, names, kinds, tuple(map(tuple, rows)), tuple(notes))
 
     def __getitem__(self, heading: str) -> list[Any]:
         index = self.columns.index(check_choice("the column", heading, self.columns))
@@ -76,14 +91,23 @@ class Table:
         Parameters
         ----------
         format : {"text", "csv", "json", "markdown", "latex", "html"}
+            CSV holds neither the title nor the notes.
         width : int, optional
             For ``"text"``: columns that do not fit move to a further block. No number is cut.
+
+        Returns
+        -------
+        str
+            Integers and fractions keep every digit.
+
+        Examples
+        --------
+        >>> from invdim import Sets, table
+        >>> table(Sets(1), 2).render("csv").split()
+        ['degree,stable', '0,1', '1,1', '2,2']
         """
         width = None if width is None else check_integer("width", width, minimum=1)
         return "\n".join(lines(self, format, width))
-
-    def __eq__(self, other: object) -> bool:
-        return vars(self) == vars(other) if isinstance(other, Table) else NotImplemented
 
     def __repr__(self) -> str:
         return self.render()

@@ -15,7 +15,8 @@ from invdim import (
 )
 from invdim.asymptotics import saddle_point
 from invdim.asymptotics.comparison import faults
-from invdim.asymptotics.growth import estimate
+from invdim.asymptotics.growth import law_of
+from invdim.spaces import schema_of
 from invdim.store import shipped
 
 
@@ -40,21 +41,25 @@ def test_known_ratios_for_sets(r, constant, to_law, to_estimate):
 def test_the_estimate_is_within_half_a_percent(space, degree):
     counts = dimensions(space, degree)
     assert abs(exp(log(counts[-1]) - estimate_log_dimension(space, degree)) - 1) < 0.005
-    assert abs(log(sum(counts)) - estimate(space, degree, True).value) < 0.005
+    assert abs(log(sum(counts)) - law_of(schema_of(space)).estimate(degree, True)[0]) < 0.005
 
 
 def test_every_shipped_count_keeps_its_bound_and_the_stated_accuracy():
     for key, entry in shipped.catalogue().items():
         counts = shipped.read(key)
         degrees = {1, 2, 3, 5, 10, *range(len(counts) - 1, 10, -13)}
-        assert not list(faults(entry.spaces[0], {k: counts[k] for k in degrees}))
+        assert not list(
+            faults(law_of(schema_of(entry.spaces[0])), {k: counts[k] for k in degrees}, {})
+        )
 
 
 def test_wrong_counts_are_faults():
     count = dimensions(Graphs(), 40)[40]
-    assert "lower bound" in next(faults(Graphs(), {40: count * 97 // 100}))
-    assert "stated accuracy" in next(faults(Graphs(), {40: count * 11 // 10}))
-    assert "upper bound" in next(faults(Sets(1), {10: 10**4}))
+    assert "lower bound" in next(faults(law_of(schema_of(Graphs())), {40: count * 97 // 100}, {}))
+    assert "stated accuracy" in next(
+        faults(law_of(schema_of(Graphs())), {40: count * 11 // 10}, {})
+    )
+    assert "upper bound" in next(faults(law_of(schema_of(Sets(1))), {10: 10**4}, {}))
 
 
 @pytest.mark.parametrize("dim", [1, 2, 5])

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.model_selection import cross_val_score
 
 from invdim import AttentionRegressor, InvdimError
-from invdim.attention import descent
+from invdim.attention import levenberg_marquardt
 from invdim.attention.penalised_spline import Knots
 from invdim.attention.sequences import Sequences
 from invdim.estimators import attention
@@ -59,20 +59,24 @@ def test_other_ranks(rank):
 @pytest.mark.parametrize("dense_up_to", [0, 130])
 @pytest.mark.parametrize("rank", [None, 2, 5])
 def test_descent_stops_where_differences_find_no_slope(rank, dense_up_to, monkeypatch):
-    monkeypatch.setattr(descent, "_DENSE_UP_TO", dense_up_to)
+    monkeypatch.setattr(levenberg_marquardt, "_DENSE_UP_TO", dense_up_to)
     X, y, matrix = problem(n=200)
     data = Sequences([X + 0.3], [y])
-    start = descent.descend(data, descent.linked(data, matrix, rank, [4]), 0)
+    start = levenberg_marquardt.descend(
+        data, levenberg_marquardt.linked(data, matrix, rank, [4]), 0
+    )
     direction = np.random.default_rng(2).standard_normal((5, 5)) * 1e-5
 
     def slope(model):
         up, down = (
-            descent.descend(data, model._replace(matrix=model.matrix + s * direction), 0)
+            levenberg_marquardt.descend(
+                data, model._replace(matrix=model.matrix + s * direction), 0
+            )
             for s in (1, -1)
         )
         return abs(up.loss - down.loss)
 
-    assert slope(descent.descend(data, start, 200, enough=1e-9)) < 1e-3 * slope(start)
+    assert slope(levenberg_marquardt.descend(data, start, 200, enough=1e-9)) < 1e-3 * slope(start)
 
 
 def test_the_spline_is_scipys_continued_linearly():

@@ -20,21 +20,16 @@ def test_the_papers_schedule():
     ]
 
 
-def test_each_formula():
-    found, log = attention_rate(2, 2e4, rank=2, dim=16, n_tokens=3), math.log(2e4)
+def test_values_worked_by_hand():
+    """M = 2^10 and N M = 2^15, so the powers are whole; log M = 6.931472."""
+    found = attention_rate(2, 1024, rank=2, dim=8, n_tokens=32)
     assert found.exponent == Fraction(4, 5) and not found.dimension_free
-    values = (
-        found.rate,
-        found.lower_bound,
-        found.parametric_term,
-        found.log_factor,
-        found.classical_rate,
-    )
-    expected = 2e4**-0.8, 6e4**-0.8, 32 * log**2 / 2e4, log**16.8, 2e4 ** (-4 / 36)
-    assert list(map(float, values)) == pytest.approx(expected)
-    assert float(attention_rate("1/4", 2e4, rank=1, dim=1).log_factor) == pytest.approx(
-        log ** (13 / 3)
-    )
+    rates = found.rate, found.lower_bound, found.classical_rate
+    assert [float(1 / rate) for rate in rates] == pytest.approx([256, 4096, 4])
+    assert float(found.parametric_term) == pytest.approx(0.750708)  # 48.0453 / 64
+    assert math.log(found.log_factor) == pytest.approx(32.52601)  # 16.8 times 1.936072
+    rough = attention_rate("1/4", 1024, rank=1, dim=1)
+    assert math.log(rough.log_factor) == pytest.approx(8.389646)  # 13 / 3 times 1.936072
     assert attention_rate(2, 10**1000, rank=2, dim=2).rate > 0
 
 

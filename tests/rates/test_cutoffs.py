@@ -1,6 +1,7 @@
 import random
 from fractions import Fraction
-from itertools import accumulate
+from inspect import signature
+from itertools import accumulate, combinations
 
 import brute
 import mpmath
@@ -10,6 +11,7 @@ from invdim import (
     AlgebraicDecay,
     ExponentialDecay,
     Graphs,
+    GroupAction,
     InvdimError,
     LimitError,
     Sets,
@@ -18,7 +20,7 @@ from invdim import (
     optimal_cutoff,
     sample_complexity,
 )
-from invdim.rates import model_sizes, risk_bound
+from invdim.rates import model_sizes
 
 HALF = Fraction(1, 2)
 
@@ -171,8 +173,7 @@ def test_a_source_too_flat_for_doubles():
 def test_estimates_continue_where_exact_counts_would(space, source, n, monkeypatch):
     exact = optimal_cutoff(space, source, n)
     samples = sample_complexity(space, source, 2 * exact.risk)
-    for module in (risk_bound, model_sizes):
-        monkeypatch.setattr(module, "exact_degree", lambda _: 15)
+    monkeypatch.setattr(model_sizes, "exact_degree", lambda _: 15)
     monkeypatch.setattr(model_sizes, "shipped_degree", lambda _: -1)
     monkeypatch.setattr(model_sizes, "_anchor", model_sizes._anchor.__wrapped__)
     estimated = optimal_cutoff(space, source, n)
@@ -242,3 +243,40 @@ def test_a_small_query_counts_only_a_little(monkeypatch):
     monkeypatch.setattr("invdim.rates.model_sizes.dimensions", counting)
     optimal_cutoff(Graphs(11, 13), AlgebraicDecay(2), 10**6)
     assert 0 < max(asked) < 10
+
+
+def test_what_no_exact_count_could_settle_is_refused_before_counting(monkeypatch):
+    monkeypatch.delattr(model_sizes, "dimensions")
+    with pytest.raises(LimitError, match="attributes"):
+        optimal_cutoff(Sets(10**30), AlgebraicDecay(1), "1e100000")
+
+
+def test_counts_that_never_fall_settle_the_optimum_a_degree_sooner(monkeypatch):
+    def three_degrees(_space, degree):
+        assert degree <= 3
+        return [1, 1, 3, 8][: degree + 1]  # multigraphs by their edges
+
+    pairs = list(combinations(range(6), 2))
+    moves = [1, 0, 2, 3, 4, 5], [1, 2, 3, 4, 5, 0]
+    group = GroupAction(
+        [[pairs.index(tuple(sorted((s[a], s[b])))) for a, b in pairs] for s in moves]
+    )
+    monkeypatch.setattr(model_sizes, "dimensions", three_degrees)
+    found = optimal_cutoff(group, AlgebraicDecay(2), 50)
+    assert (found.degree, found.n_features, found.exact) == (2, 4, True)
+
+
+def test_the_shared_options_are_in_the_signature_and_the_manual():
+    parameters = signature(optimal_cutoff).parameters.values()
+    defaults = {p.name: p.default for p in parameters if p.kind is p.KEYWORD_ONLY}
+    assert defaults == {
+        "sigma": 1,
+        "alpha": 1,
+        "delta": 0.05,
+        "constant": 1,
+        "size": None,
+        "force": False,
+    }
+    assert "\nsize : int, optional\n" in optimal_cutoff.__doc__
+    with pytest.raises(TypeError, match="sigmas"):
+        optimal_cutoff(Sets(1), AlgebraicDecay(1), 10, sigmas=2)

@@ -7,7 +7,7 @@ import sympy
 
 import invdim
 from invdim import AlgebraicDecay, ExponentialDecay, Graphs, GroupAction, LimitError, Sets
-from invdim.asymptotics import growth, saddle
+from invdim.asymptotics import growth, saddle_point
 from invdim.rates.regimes import regime_table
 
 SLOW = AlgebraicDecay(2)
@@ -16,8 +16,8 @@ SWAP = GroupAction([[1, 0]])
 
 def results():
     sympy.core.cache.clear_cache()
-    growth.estimate.cache_clear()
-    saddle._expansion.cache_clear()
+    growth.GrowthLaw.estimate.cache_clear()
+    saddle_point._expansion.cache_clear()
     law = invdim.regime(Sets(2), ExponentialDecay(1, "2/3"))
     invdim.plot_risk(Sets(2), ExponentialDecay(1, "2/3"), [100, 10**6])
     invdim.plot_tradeoff(Graphs(), ExponentialDecay(1, 9), 10**6)
@@ -101,7 +101,7 @@ def test_a_long_threshold_is_the_least():
 
 def test_force_reaches_the_limits(monkeypatch):
     assert invdim.optimal_cutoff(Sets(1), SLOW, 100, delta="1e-1500", force=True).degree == 3
-    monkeypatch.setattr("invdim.rates.risk_bound.exact_degree", lambda _: 3)
+    monkeypatch.setattr("invdim.rates.model_sizes.exact_degree", lambda _: 3)
     with pytest.raises(LimitError, match="force=True"):
         invdim.sample_complexity(Graphs(), SLOW, 0.01)
     assert invdim.sample_complexity(Graphs(), SLOW, 0.01, force=True) == 168928781631

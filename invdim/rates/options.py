@@ -1,0 +1,55 @@
+"""The options that all calls on the bound share. `Bound` holds their defaults and checks."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from inspect import Parameter, cleandoc, signature
+from typing import Any, TypedDict, TypeVar
+
+from invdim._support.limits import forcing
+from invdim._support.validation import check_flag
+from invdim.rates.risk_bound import Bound
+from invdim.rates.sources import Number
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+class Options(TypedDict, total=False):
+    """What type checkers and manuals know of the options.
+
+    sigma, alpha : number
+        The sub-Gaussian scale of the gradient, and the strong convexity of the loss.
+    delta : number
+        The chance that the bound fails.
+    constant : number
+        The factor of the variance, which the theorem leaves open.
+    size : int, optional
+        The training size. Only degrees that are stable there are allowed.
+    force : bool
+        Lift the limits on cost. Where only exact counts will do, they then go on past their
+        usual last degree.
+    """
+
+    sigma: Number
+    alpha: Number
+    delta: Number
+    constant: Number
+    size: int | None
+    force: bool
+
+
+@contextmanager
+def bounding(space: Any, source: Any, *, force: bool = False, **constants: Any) -> Iterator[Bound]:
+    """The checked bound, with `force` in effect within the block."""
+    with forcing(check_flag("force", force)):
+        yield Bound(space, source, **constants)
+
+
+def spelled_out(function: _Function) -> _Function:
+    """Show each of a function's ``**options`` in its signature, and at {options} in its docstring."""
+    own, shared = signature(function), (signature(Bound), signature(bounding))
+    named = [p for s in shared for p in s.parameters.values() if p.kind is Parameter.KEYWORD_ONLY]
+    parameters = [*own.parameters.values()][:-1] + named
+    vars(function)["__signature__"] = own.replace(parameters=parameters)
+    described = cleandoc(Options.__doc__ or "").partition("\n\n")[2]
+    function.__doc__ = cleandoc(function.__doc__ or "").replace("{options}", described)
+    return function
