@@ -1,0 +1,46 @@
+# The public names. Type checkers read this file, and so does __init__.py.
+from .asymptotics.comparison import compare_asymptotics as compare_asymptotics
+from .asymptotics.growth import critical_exponent as critical_exponent
+from .asymptotics.growth import estimate_log_dimension as estimate_log_dimension
+from .asymptotics.growth import growth_law as growth_law
+from .counts.closed_forms import molien_series as molien_series
+from .counts.queries import ambient_dimension as ambient_dimension
+from .counts.queries import dimension as dimension
+from .counts.queries import dimensions as dimensions
+from .counts.queries import stable_size as stable_size
+from .counts.tabulation import table as table
+from .enumeration.pattern import Pattern as Pattern
+from .enumeration.pattern import patterns as patterns
+from .errors import InvdimError as InvdimError
+from .errors import InvdimWarning as InvdimWarning
+from .errors import LimitError as LimitError
+from .estimators.attention import AttentionRegressor as AttentionRegressor
+from .estimators.moments import InvariantMoments as InvariantMoments
+from .estimators.saving import load as load
+from .estimators.saving import save as save
+from .estimators.score_matching import ScoreMatching as ScoreMatching
+from .estimators.transformer import InvariantFeatures as InvariantFeatures
+from .plots.gallery import plot_patterns as plot_patterns
+from .plots.theory import plot_growth as plot_growth
+from .plots.theory import plot_regimes as plot_regimes
+from .plots.theory import plot_risk as plot_risk
+from .plots.theory import plot_tradeoff as plot_tradeoff
+from .rates.attention import AttentionRate as AttentionRate
+from .rates.attention import attention_rate as attention_rate
+from .rates.cutoffs import Cutoff as Cutoff
+from .rates.cutoffs import cutoff_steps as cutoff_steps
+from .rates.cutoffs import optimal_cutoff as optimal_cutoff
+from .rates.cutoffs import sample_complexity as sample_complexity
+from .rates.regimes import Regime as Regime
+from .rates.regimes import regime as regime
+from .rates.sources import AlgebraicDecay as AlgebraicDecay
+from .rates.sources import ExponentialDecay as ExponentialDecay
+from .report.table import Table as Table
+from .spaces import Equivariant as Equivariant
+from .spaces import Graphs as Graphs
+from .spaces import GroupAction as GroupAction
+from .spaces import Hypergraphs as Hypergraphs
+from .spaces import PointClouds as PointClouds
+from .spaces import Sets as Sets
+
+__version__: str
