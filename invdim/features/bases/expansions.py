@@ -7,7 +7,7 @@ from math import factorial, prod
 
 from invdim.enumeration.canonical import NODE, Factor, Piece, joined, pieces_of
 from invdim.enumeration.listing import Convention
-from invdim.features.contraction.homomorphisms import Union
+from invdim.features.bases.homomorphisms import Union
 
 
 class Expansions:

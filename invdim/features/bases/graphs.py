@@ -10,8 +10,8 @@ from invdim.enumeration.listing import Convention
 from invdim.enumeration.pattern import Pattern
 from invdim.features.bases.basis import Basis, Work, falling
 from invdim.features.bases.expansions import Expansions
+from invdim.features.bases.homomorphisms import Homomorphisms, Union
 from invdim.features.bases.one_to_one import OneToOne, combine
-from invdim.features.contraction.homomorphisms import Homomorphisms, Union
 from invdim.features.contraction.sparse import sparse_seconds
 from invdim.features.data.batch import Array, Batch, kind_of, n_coordinates, n_kinds
 

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from invdim.enumeration.listing import Convention
 from invdim.features.bases.expansions import Expansions
-from invdim.features.contraction.homomorphisms import Homomorphisms, Union
+from invdim.features.bases.homomorphisms import Homomorphisms, Union
 from invdim.features.data.batch import Array, Batch
 
 
