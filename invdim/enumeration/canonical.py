@@ -10,14 +10,11 @@ from functools import lru_cache
 from math import factorial, prod
 from typing import Any, NamedTuple
 
-from invdim.enumeration.refinement import Links, Refiner, first_tie, ranks
-
-NODE = -1
-Factor = tuple[int, int, int, int]
-"""(i, j, channel, power): a power of an edge's entry, or of node i's attribute if j is NODE."""
+from invdim.enumeration.factors import NODE, Factor, moved, oriented
+from invdim.enumeration.refinement import Links, Refiner, first_tie, ranks, unite
 
 
-class Piece(NamedTuple):
+class Component(NamedTuple):
     """A connected monomial in canonical form."""
 
     n_nodes: int
@@ -25,37 +22,34 @@ class Piece(NamedTuple):
     n_automorphisms: int
 
 
-def pieces_of(factors: Iterable[Factor], directed: bool) -> tuple[Piece, ...]:
+def canonical_components(factors: Iterable[Factor], directed: bool) -> tuple[Component, ...]:
     """The canonical components of a monomial, largest first. Repeated factors multiply."""
     powers: Counter[tuple[int, int, int]] = Counter()
-    for i, j, channel, power in factors:
-        powers[(i, j, channel) if directed or j == NODE or i <= j else (j, i, channel)] += power
+    for i, j, channel, power in oriented(factors, directed):
+        powers[i, j, channel] += power
     merged = [(*key, power) for key, power in powers.items() if power]
-    found = (_remembered(n, tuple(sorted(part)), directed) for n, part in _components(merged))
+    found = (_remembered(n, tuple(sorted(part)), directed) for n, part in _connected(merged))
     return tuple(sorted(found, key=lambda p: (-sum(f[3] for f in p.factors), p)))
 
 
-def count_automorphisms(pieces: Iterable[Piece]) -> int:
+def count_automorphisms(components: Iterable[Component]) -> int:
     """The order of the group of a disjoint union."""
-    return prod(p.n_automorphisms**n * factorial(n) for p, n in Counter(pieces).items())
+    return prod(p.n_automorphisms**n * factorial(n) for p, n in Counter(components).items())
 
 
-def joined(pieces: Iterable[Piece]) -> list[Factor]:
-    """The factors of a disjoint union, with the nodes numbered piece by piece."""
+def joined(components: Iterable[Component]) -> list[Factor]:
+    """The factors of a disjoint union, with the nodes numbered component by component."""
     factors, first = [], 0
-    for piece in pieces:
-        factors += [(i + first, j if j == NODE else j + first, *f) for i, j, *f in piece.factors]
-        first += piece.n_nodes
-    return factors  # type: ignore[return-value]
+    for component in components:
+        factors += moved(component.factors, range(first, first := first + component.n_nodes))
+    return factors
 
 
-def _components(factors: list[Factor]) -> list[tuple[int, list[Factor]]]:
+def _connected(factors: list[Factor]) -> list[tuple[int, list[Factor]]]:
     members = {node: [node] for factor in factors for node in factor[:2] if node != NODE}
     for i, j, _, _ in factors:
-        if j != NODE and members[i] is not members[j]:
-            small, large = sorted((members[i], members[j]), key=len)
-            large += small
-            members.update(dict.fromkeys(small, large))
+        if j != NODE:
+            unite(members, i, j)
     groups = {nodes[0]: nodes for nodes in members.values()}
     index = {NODE: NODE} | {v: i for nodes in groups.values() for i, v in enumerate(nodes)}
     parts: dict[int, list[Factor]] = {first: [] for first in groups}
@@ -64,17 +58,17 @@ def _components(factors: list[Factor]) -> list[tuple[int, list[Factor]]]:
     return [(len(groups[first]), part) for first, part in parts.items()]
 
 
-def canonical(n_nodes: int, factors: Sequence[Factor], directed: bool) -> Piece:
+def canonical(n_nodes: int, factors: Sequence[Factor], directed: bool) -> Component:
     """The form of a connected monomial on the nodes 0 to n_nodes - 1."""
     if n_nodes == 1:
-        return Piece(1, tuple(sorted(factors)), 1)
+        return Component(1, tuple(sorted(factors)), 1)
     start, links = _coloured_graph(n_nodes, factors, directed)
     graph, best = Refiner(links), None
     stack = [(graph.refined(start), 1, 1)]
     while stack:
         colours, order, width = stack.pop()
         if not (cell := first_tie(colours)):
-            leaf = _relabelled(factors, colours, directed), order
+            leaf = tuple(sorted(oriented(moved(factors, colours), directed))), order
             best = min(best or leaf, leaf)
             graph.steps += len(factors)
         elif graph.are_twins(cell):
@@ -86,7 +80,7 @@ def canonical(n_nodes: int, factors: Sequence[Factor], directed: bool) -> Piece:
             graph.expect(width * graph.size)
             stack += [(child, order * len(nodes), width) for child, nodes in orbits]
     assert best is not None
-    return Piece(n_nodes, *best)
+    return Component(n_nodes, *best)
 
 
 _remembered = lru_cache(maxsize=1 << 15)(canonical)
@@ -122,13 +116,3 @@ def _coloured_graph(
     for (i, j), label in zip(between, labels, strict=True):
         links[i][j] = label * n_nodes
     return ranks([(w, *sorted(label)) for w, label in zip(weights, own, strict=True)]), links
-
-
-def _relabelled(factors: Sequence[Factor], name: list[int], directed: bool) -> tuple[Factor, ...]:
-    moved = []
-    for i, j, channel, power in factors:
-        a, b = name[i], NODE if j == NODE else name[j]
-        moved.append(
-            (a, b, channel, power) if directed or not 0 <= b < a else (b, a, channel, power)
-        )
-    return tuple(sorted(moved))

@@ -1,9 +1,10 @@
 """Cores: connected simple graphs in which every node has at least two neighbours."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import combinations
 from math import exp, lgamma
+from typing import Any
 
 from invdim.enumeration import nauty
 from invdim.enumeration.canonical import canonical
@@ -14,7 +15,7 @@ Core = tuple[Edge, ...]
 
 @cache
 def cores(n_nodes: int, n_edges: int) -> list[Core]:
-    """One core of each kind, in canonical form and sorted, so no trace of the method remains."""
+    """The cores up to isomorphism, in canonical form and sorted, so the method leaves no trace."""
     pairs = n_nodes * (n_nodes - 1) // 2
     if not 3 <= n_nodes <= n_edges <= pairs:
         return []
@@ -22,7 +23,7 @@ def cores(n_nodes: int, n_edges: int) -> list[Core]:
         return [tuple(combinations(range(n_nodes), 2))]
     candidates = (_thinned if _is_dense(n_nodes, n_edges) else _grown)(n_nodes, n_edges)
     distinct = {nauty.certificate(n_nodes, edges): edges for edges in candidates}
-    forms = (canonical(n_nodes, [(i, j, 0, 1) for i, j in e], False) for e in distinct.values())
+    forms = (canonical(n_nodes, nauty.plain(e), False) for e in distinct.values())
     return sorted(tuple(f[:2] for f in form.factors) for form in forms)
 
 
@@ -47,20 +48,25 @@ def seconds_for_group(n_nodes: int, edges: Core) -> float:
     """The cost of using every automorphism of a dense core, likewise."""
     if not _is_dense(n_nodes, len(edges)):
         return 0
-    order = canonical(n_nodes, [(i, j, 0, 1) for i, j in edges], False).n_automorphisms
+    order = canonical(n_nodes, nauty.plain(edges), False).n_automorphisms
     return 1e-6 * len(edges) * min(order, 10**200)
 
 
 def automorphisms(n_nodes: int, edges: Core) -> Iterator[tuple[int, ...]]:
     """All automorphisms but the identity."""
     generators, identity = nauty.generators(n_nodes, edges), tuple(range(n_nodes))
-    found, seen = [identity], {identity}
+    return reached(identity, generators, lambda p, g: tuple(map(g.__getitem__, p)))
+
+
+def reached(start: Any, generators: Sequence[Any], act: Callable[..., Any]) -> Iterator[Any]:
+    """The orbit of `start`, without `start` itself."""
+    found, seen = [start], {start}
     for element in found:
         for generator in generators:
-            if (product := tuple(map(generator.__getitem__, element))) not in seen:
-                seen.add(product)
-                found.append(product)
-                yield product
+            if (new := act(element, generator)) not in seen:
+                seen.add(new)
+                found.append(new)
+                yield new
 
 
 def _neighbours(n_nodes: int, edges: Iterable[Edge]) -> list[set[int]]:
@@ -113,12 +119,11 @@ def _thinned(n: int, m: int) -> Iterator[Core]:
 
 
 def _is_bridge(i: int, j: int, around: list[set[int]]) -> bool:
-    reached = around[i] - {j}
-    frontier = list(reached)
-    reached.add(i)
+    frontier = list(seen := around[i] - {j})
+    seen.add(i)
     for node in frontier:
         if j in around[node]:
             return False
-        frontier += around[node] - reached
-        reached |= around[node]
+        frontier += around[node] - seen
+        seen |= around[node]
     return True

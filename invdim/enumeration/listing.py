@@ -9,10 +9,10 @@ up to their automorphisms. The order of every loop here is part of the promised 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, combinations, combinations_with_replacement, islice, product
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
-from invdim.enumeration.canonical import NODE, Factor
 from invdim.enumeration.cores import Core, automorphisms, cores, seconds_for, seconds_for_group
+from invdim.enumeration.factors import NODE, Factor, NodesAndEdges
 from invdim.enumeration.multisets import Multisets
 from invdim.enumeration.tables import Tables
 
@@ -27,21 +27,12 @@ Recipe = tuple[int, Core, tuple[Any, ...]]
 _CHUNK = 20_000
 
 
-class Convention(NamedTuple):
-    """What a space allows in a pattern."""
-
-    node_dim: int
-    edge_dim: int = 0
-    directed: bool = False
-    loops: bool = False
-    binary: bool = False
-
-
 class Listing:
-    """The recipes of one convention, and the tables of small parts that they share."""
+    """The recipes of one space, and the tables of small parts that they share."""
 
-    def __init__(self, convention: Convention, tables: Tables) -> None:
-        self._convention, self._tables = convention, tables
+    def __init__(self, tensors: NodesAndEdges, tables: Tables) -> None:
+        (self._nodes, self._edges), self._directed = tensors, tensors.directed
+        self._tables = tables
         self._bundles = tables.of(self._make_bundles)
         self._trees = tables.of(lambda k, v: self._make_trees(k, v, v))
         self._branches = tables.of(self._make_branches)
@@ -50,7 +41,7 @@ class Listing:
         self._forests = Multisets(
             self._branches, lambda k, v: v <= k and self._holds(k, v, v), tables
         )
-        reach = 2 if convention.edge_dim else 1
+        reach = 2 if tensors.edges.dim else 1
         self.unions = Multisets(
             self.connected,
             lambda k, v: v <= reach * k and self._holds(k, v, v * (v - 1) // 2),
@@ -59,13 +50,13 @@ class Listing:
 
     def _holds(self, degree: int, nodes: int, pairs: int) -> bool:
         """Whether so many nodes and joined pairs have room for a degree, as 0/1 entries may not."""
-        node_dim, edge_dim, directed, loops, binary = self._convention
-        slots = edge_dim * (nodes * loops + pairs * (1 + directed))
-        return bool(nodes and node_dim) or (slots >= degree if binary else slots > 0 or not degree)
+        slots = self._edges.dim * (nodes * self._edges.diagonal + pairs * (1 + self._directed))
+        fits = slots >= degree if self._edges.binary else slots > 0 or not degree
+        return fits or bool(nodes and self._nodes.dim)
 
     def connected(self, degree: int, nodes: int) -> Iterator[Recipe]:
         """The connected patterns with exactly this degree and number of nodes."""
-        if not degree or not 1 <= nodes <= (degree + 1 if self._convention.edge_dim else 1):
+        if not degree or not 1 <= nodes <= (degree + 1 if self._edges.dim else 1):
             return
         if not self._holds(degree, nodes, nodes * (nodes - 1) // 2):
             return
@@ -78,23 +69,23 @@ class Listing:
 
     def _on_trees(self, degree: int, nodes: int) -> Iterator[Recipe]:
         if nodes != 2:
-            yield from (
-                (1, (), (tree,)) for tree in self._make_trees(degree, nodes, (nodes - 1) // 2)
-            )
+            trees = self._make_trees(degree, nodes, (nodes - 1) // 2)
+            yield from ((1, (), (tree,)) for tree in trees)
         if nodes % 2 == 0:
             yield from self._two_equal_halves(degree, nodes // 2)
 
     def _room(self, degree: int) -> int:
         """How many of so many factors the channels of one entry can take."""
-        edge_dim = self._convention.edge_dim
-        return degree if edge_dim and not self._convention.binary else min(degree, edge_dim)
+        return (
+            degree if self._edges.dim and not self._edges.binary else min(degree, self._edges.dim)
+        )
 
     def _edge_factors(self, degree: int) -> Iterator[Channels]:
-        choose = combinations if self._convention.binary else combinations_with_replacement
-        return _chosen(choose, self._convention.edge_dim, degree)
+        choose = combinations if self._edges.binary else combinations_with_replacement
+        return _chosen(choose, self._edges.dim, degree)
 
     def _make_bundles(self, degree: int) -> Iterator[Bundle]:
-        if not self._convention.directed:
+        if not self._directed:
             yield from zip(self._edge_factors(degree))
             return
         for back in range(degree - self._room(degree), self._room(degree) + 1):
@@ -102,7 +93,7 @@ class Listing:
                 yield from ((forth, others) for others in self._edge_factors(back))
 
     def _roots(self, degree: int) -> Iterator[tuple[Channels, Channels]]:
-        node_dim, most = self._convention.node_dim, self._room(degree) * self._convention.loops
+        node_dim, most = self._nodes.dim, self._room(degree) * self._edges.diagonal
         for k in range(0 if node_dim else degree, most + 1):
             for own in _chosen(combinations_with_replacement, node_dim, degree - k):
                 yield from ((own, loops) for loops in self._edge_factors(k))
@@ -181,8 +172,7 @@ class Listing:
 
     def _action(self, edges: Core, image: Sequence[int]) -> Callable[[Any], Any]:
         """How an automorphism permutes a row of decorations."""
-        directed = self._convention.directed
-        arcs = [arc for i, j in edges for arc in [(i, j), (j, i)][: 1 + directed]]
+        arcs = [arc for i, j in edges for arc in [(i, j), (j, i)][: 1 + self._directed]]
         place = {arc: slot for slot, arc in enumerate(arcs, len(image))}
         moved = [place.get((image[i], image[j])) or place[image[j], image[i]] for i, j in arcs]
         return itemgetter(*image, *moved)

@@ -8,7 +8,8 @@ from functools import cache
 from itertools import combinations
 from typing import Any
 
-from invdim.enumeration.canonical import generators_of, pieces_of
+from invdim.enumeration.canonical import canonical_components, generators_of
+from invdim.enumeration.factors import Factor, oriented
 
 Edge = tuple[int, int]
 
@@ -23,20 +24,25 @@ def library() -> Any:
     return pynauty
 
 
+def plain(edges: Iterable[Edge]) -> list[Factor]:
+    """A simple graph as a monomial."""
+    return [(i, j, 0, 1) for i, j in edges]
+
+
 def certificate(n_nodes: int, edges: Iterable[Edge]) -> Hashable:
     """Equal for isomorphic simple graphs, and only for them. Never store it, or sort by it."""
     if library() is None:
-        present = {(i, j) if i < j else (j, i) for i, j in edges}
-        absent = set(combinations(range(n_nodes), 2)) - present
-        fewer = [(i, j, 0, 1) for i, j in min(present, absent, key=len)]
-        return n_nodes, len(present), pieces_of(fewer, False)
+        present = set(oriented(plain(edges), False))
+        absent = set(plain(combinations(range(n_nodes), 2))) - present
+        fewer = min(present, absent, key=len)
+        return n_nodes, len(present), canonical_components(fewer, False)
     return bytes(library().certificate(_graph(n_nodes, edges)))
 
 
 def generators(n_nodes: int, edges: Iterable[Edge]) -> list[list[int]]:
     """Permutations that generate the automorphisms of a graph."""
     if library() is None:
-        return generators_of(n_nodes, [(i, j, 0, 1) for i, j in edges], False)
+        return generators_of(n_nodes, plain(edges), False)
     return list(library().autgrp(_graph(n_nodes, edges))[0])
 
 

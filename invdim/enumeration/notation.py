@@ -7,11 +7,13 @@ from typing import Any
 from invdim._support.digits import from_digits
 from invdim._support.limits import refuse_unless_forced
 from invdim._support.validation import shown
-from invdim.enumeration.canonical import NODE, Factor
-from invdim.enumeration.listing import Convention
+from invdim.enumeration.factors import NODE, Factor, NodesAndEdges
 from invdim.errors import InvalidValueError
 
 MAX_FACTORS = 100_000
+
+Described = tuple[str, Any, Any, int, int]
+"""Words that name a factor, its first node, its second node or None, its channel, its power."""
 
 _NAME = r"[A-Za-z][A-Za-z0-9_]*"
 _FACTOR = re.compile(rf"({_NAME})(?:([->])({_NAME}))?(?::([0-9]+))?(?:\^([0-9]+))?")
@@ -22,20 +24,15 @@ def node_name(node: int) -> str:
     return chr(ord("a") + node % 26) + str(node // 26 or "")
 
 
-def has_channels(factor: Factor, convention: Convention) -> bool:
-    """Whether the factor's channel needs saying."""
-    return (convention.node_dim if factor[1] == NODE else convention.edge_dim) > 1
-
-
-def write(factors: Sequence[Factor], convention: Convention) -> str:
+def write(factors: Sequence[Factor], tensors: NodesAndEdges) -> str:
     """Such as `a-b^2 b-c c:1`."""
     words = []
     for factor in factors:
         i, j, channel, power = factor
         word = node_name(i)
         if j != NODE:
-            word += (">" if convention.directed else "-") + node_name(j)
-        if has_channels(factor, convention):
+            word += (">" if tensors.directed else "-") + node_name(j)
+        if tensors.of(factor).dim > 1:
             word += f":{channel}"
         words.append(word + (f"^{power}" if power > 1 else ""))
     return " ".join(words) or "1"
@@ -50,9 +47,9 @@ def check_length(n_factors: int) -> None:
         )
 
 
-def read(text: str, convention: Convention) -> Iterator[tuple[str, Any, Any, int, int]]:
-    """For each factor: words that name it, its node or two nodes, its channel and its power."""
-    link = ">" if convention.directed else "-"
+def read(text: str, tensors: NodesAndEdges) -> Iterator[Described]:
+    """The factors of a text."""
+    link = ">" if tensors.directed else "-"
     check_length(len(text.split(maxsplit=MAX_FACTORS)))
     for word in [] if text.strip() == "1" else text.split() or [""]:
         match = _FACTOR.fullmatch(word)
@@ -61,17 +58,12 @@ def read(text: str, convention: Convention) -> Iterator[tuple[str, Any, Any, int
                 f"Cannot read the factor {shown(word)}. In this space, write a for a node's "
                 f"attribute and a{link}b for an edge, then :1 for a channel and ^2 for a power."
             )
-        yield (
-            f"The factor {shown(word)}",
-            match[1],
-            match[3],
-            from_digits(match[4] or "0"),
-            from_digits(match[5] or "1"),
-        )
+        channel, power = from_digits(match[4] or "0"), from_digits(match[5] or "1")
+        yield f"The factor {shown(word)}", match[1], match[3], channel, power
 
 
 def formula(
-    factors: Sequence[Factor], nodes: int, automorphisms: str, convention: Convention, latex: bool
+    factors: Sequence[Factor], nodes: int, automorphisms: str, tensors: NodesAndEdges, latex: bool
 ) -> str:
     """The orbit sum, indexed as the data are: A[i, j, channel] and x[i, attribute]."""
 
@@ -83,7 +75,7 @@ def formula(
     def term(factor: Factor) -> str:
         i, j, channel, power = factor
         indices = [index(node) for node in (i, j) if node != NODE]
-        indices += [str(channel)] * has_channels(factor, convention)
+        indices += [str(channel)] * (tensors.of(factor).dim > 1)
         letter, inside = "x" if j == NODE else "A", ",".join(indices)
         if latex:
             return f"{letter}_{{{inside}}}" + (f"^{{{power}}}" if power > 1 else "")

@@ -10,11 +10,17 @@ from invdim._support.digits import to_digits
 from invdim._support.limits import forcing, is_forced, refuse_if_costly, refuse_unless_forced
 from invdim._support.validation import check_choice, check_flag, check_integer, shown
 from invdim.enumeration import conversion, notation
-from invdim.enumeration.canonical import Factor, Piece, count_automorphisms, joined, pieces_of
-from invdim.enumeration.listing import Convention, Listing, Recipe, expand
+from invdim.enumeration.canonical import (
+    Component,
+    canonical_components,
+    count_automorphisms,
+    joined,
+)
+from invdim.enumeration.factors import Factor, NodesAndEdges, tensors_of
+from invdim.enumeration.listing import Listing, Recipe, expand
 from invdim.enumeration.tables import Tables
-from invdim.errors import InvalidTypeError, InvalidValueError, LimitError
-from invdim.spaces import Graphs, Sets, Space, schema_of
+from invdim.errors import InvalidTypeError, LimitError
+from invdim.spaces import Space, schema_of
 
 MAX_TERMS = 100_000
 MAX_DEGREE = 10_000
@@ -30,19 +36,6 @@ def _within_reach(work: str) -> Iterator[None]:
         raise LimitError(
             f"{work} is too large for Python's memory or stack. Choose a smaller one."
         ) from None
-
-
-def convention_of(space: Any) -> Convention:
-    """What the patterns of a space may hold. Refuses spaces that have none to list."""
-    schema_of(space)
-    if isinstance(space, Sets):
-        return Convention(space.dim)
-    if isinstance(space, Graphs):
-        return Convention(space.node_dim, space.edge_dim, space.directed, space.loops, space.binary)
-    raise InvalidValueError(
-        f"Patterns and features exist for Sets and Graphs, not for {type(space).__name__}. "
-        "dimensions gives its counts."
-    )
 
 
 class Pattern:
@@ -71,18 +64,19 @@ class Pattern:
     (6, 4, 4)
     """
 
-    __slots__ = ("_found", "_recipes", "_space")
+    __slots__ = ("_found", "_recipes", "_space", "_tensors")
     _space: Space
+    _tensors: NodesAndEdges
     _recipes: Sequence[Recipe]
-    _found: tuple[Piece, ...] | None
+    _found: tuple[Component, ...] | None
 
     def __init__(self, space: Space, text: str, *, force: bool = False) -> None:
-        convention = convention_of(space)
+        self._space, self._tensors = space, (tensors := tensors_of(space))
         if not isinstance(text, str):
             raise InvalidTypeError(f"text must be a str such as 'a-b b-c', but is {shown(text)}.")
         with _within_reach("This pattern"), forcing(check_flag("force", force)):
-            factors = conversion.checked(notation.read(text, convention), convention)
-            self._space, self._found = space, pieces_of(factors, convention.directed)
+            factors = conversion.checked(notation.read(text, tensors), tensors)
+            self._found = canonical_components(factors, tensors.directed)
 
     @classmethod
     def from_networkx(cls, graph: Any, space: Space, *, force: bool = False) -> "Pattern":
@@ -92,21 +86,10 @@ class Pattern:
         ``exponents``, one for each node attribute. Nodes with no factor are dropped. `force` lifts
         the limits on cost.
         """
-        convention = convention_of(space)
+        tensors = tensors_of(space)
         with _within_reach("This graph"), forcing(check_flag("force", force)):
-            factors = conversion.checked(conversion.described_in(graph, convention), convention)
-            return from_pieces(space, pieces_of(factors, convention.directed))
-
-    @property
-    def _pieces(self) -> tuple[Piece, ...]:
-        # A listing knows that its patterns differ, so it leaves the labelling until it is needed.
-        if self._found is None:
-            self._found = pieces_of(expand(self._recipes), convention_of(self._space).directed)
-        return self._found
-
-    @property
-    def _factors(self) -> list[Factor]:
-        return joined(self._pieces)
+            factors = conversion.checked(conversion.described_in(graph, tensors), tensors)
+            return from_factors(space, factors)
 
     @property
     def space(self) -> Space:
@@ -116,21 +99,21 @@ class Pattern:
     @property
     def degree(self) -> int:
         """The degree of the polynomial."""
-        return sum(factor[3] for piece in self._pieces for factor in piece.factors)
+        return sum(factor[3] for component in components_of(self) for factor in component.factors)
 
     @property
     def n_nodes(self) -> int:
         """The least size at which the polynomial is not zero."""
-        return sum(piece.n_nodes for piece in self._pieces)
+        return sum(component.n_nodes for component in components_of(self))
 
     @property
     def n_automorphisms(self) -> int:
         """The exact number of relabellings of the nodes that change nothing."""
-        return count_automorphisms(self._pieces)
+        return count_automorphisms(components_of(self))
 
     def components(self) -> list["Pattern"]:
         """The weakly connected components, highest degree first."""
-        return [from_pieces(self._space, (piece,)) for piece in self._pieces]
+        return [_made(self._space, self._tensors, (), (part,)) for part in components_of(self)]
 
     def to_networkx(self, *, force: bool = False) -> Any:
         """A ``MultiGraph`` or ``MultiDiGraph`` on the nodes 0, 1, ...; see `from_networkx`.
@@ -138,13 +121,13 @@ class Pattern:
         A power becomes as many edges. `force` lifts the limit on their cost.
         """
         with _within_reach("This pattern"), forcing(check_flag("force", force)):
-            return conversion.to_networkx(self._factors, self.n_nodes, convention_of(self._space))
+            return conversion.to_networkx(factors_of(self), self.n_nodes, self._tensors)
 
     def formula(self, format: str = "text") -> str:
         """The polynomial, in which each monomial occurs once, as ``"text"`` or ``"latex"``."""
         latex = check_choice("format", format, ["text", "latex"]) == "latex"
-        order, convention = to_digits(self.n_automorphisms), convention_of(self._space)
-        return notation.formula(self._factors, self.n_nodes, order, convention, latex)
+        order = to_digits(self.n_automorphisms)
+        return notation.formula(factors_of(self), self.n_nodes, order, self._tensors, latex)
 
     def to_sympy(self, size: int, *, force: bool = False) -> Any:
         """The polynomial at a size, in the symbols ``x_i`` and ``A_i_j``.
@@ -154,7 +137,7 @@ class Pattern:
         """
         import sympy
 
-        size, nodes, factors = check_integer("size", size), self.n_nodes, self._factors
+        size, nodes, factors = check_integer("size", size), self.n_nodes, factors_of(self)
         if size < nodes:
             return sympy.Integer(0)
         with _within_reach("This polynomial"), forcing(check_flag("force", force)):
@@ -167,21 +150,21 @@ class Pattern:
                 )
             count = min(terms, MAX_TERMS) * len(factors)
             refuse_if_costly("This polynomial", 3e-5 * count, 200 * count, ways_out)
-            return conversion.to_sympy(factors, size, convention_of(self._space))
+            return conversion.to_sympy(factors, size, self._tensors)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Pattern):
             return NotImplemented
-        return self._space == other._space and self._pieces == other._pieces
+        return self._space == other._space and components_of(self) == components_of(other)
 
     def __hash__(self) -> int:
-        return hash((self._space, self._pieces))
+        return hash((self._space, components_of(self)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(Pattern, force=True), (self._space, str(self))
 
     def __str__(self) -> str:
-        return notation.write(self._factors, convention_of(self._space))
+        return notation.write(factors_of(self), self._tensors)
 
     def __repr__(self) -> str:
         return f"Pattern({self._space!r}, {str(self)!r})"
@@ -190,11 +173,30 @@ class Pattern:
         return f"${self.formula('latex')}$"
 
 
-def from_pieces(space: Space, pieces: tuple[Piece, ...]) -> Pattern:
-    """The pattern with these canonical components, in their canonical order."""
-    pattern = object.__new__(Pattern)
-    pattern._space, pattern._found = space, pieces
-    return pattern
+def _made(space: Space, tensors: NodesAndEdges, recipes: Sequence[Recipe], found: Any) -> Pattern:
+    new = object.__new__(Pattern)
+    new._space, new._tensors, new._recipes, new._found = space, tensors, recipes, found
+    return new
+
+
+def from_factors(space: Space, factors: Sequence[Factor]) -> Pattern:
+    """The pattern of a monomial, whose factors the space must have."""
+    return _made(
+        space, tensors := tensors_of(space), (), canonical_components(factors, tensors.directed)
+    )
+
+
+def components_of(pattern: Pattern) -> tuple[Component, ...]:
+    """The canonical components, highest degree first."""
+    # A listing knows that its patterns differ, so it leaves the labelling until it is needed.
+    if pattern._found is None:
+        pattern._found = canonical_components(expand(pattern._recipes), pattern._tensors.directed)
+    return pattern._found
+
+
+def factors_of(pattern: Pattern) -> list[Factor]:
+    """The canonical factors, with the nodes numbered component by component."""
+    return joined(components_of(pattern))
 
 
 def patterns(
@@ -219,10 +221,10 @@ def patterns(
     >>> [str(p) for p in patterns(Graphs(directed=False, loops=False), 2)]
     ['a-b^2', 'a-b a-c', 'a-b c-d']
     """
-    convention, degree = convention_of(space), check_integer("degree", degree)
+    tensors, degree = tensors_of(space), check_integer("degree", degree)
     size, connected = schema_of(space).check_size(size), check_flag("connected", connected)
     force = check_flag("force", force) or is_forced()
-    if degree > MAX_DEGREE or (degree and max(convention.node_dim, convention.edge_dim) > MAX_DIM):
+    if degree > MAX_DEGREE or (degree and max(tensor.dim for tensor in tensors) > MAX_DIM):
         with forcing(force):
             refuse_unless_forced(
                 f"Patterns are listed up to degree {MAX_DEGREE}, for up to {MAX_DIM} attributes. "
@@ -235,17 +237,11 @@ def patterns(
 def _stream(
     space: Space, degree: int, most: int, connected: bool, force: bool
 ) -> Iterator[Pattern]:
-    tables = Tables(degree, force)
-    listing = Listing(convention_of(space), tables)
+    tensors, tables = tensors_of(space), Tables(degree, force)
+    listing = Listing(tensors, tables)
     with _within_reach("This degree or space"):
-        for nodes in range(most + 1):
-            found = (
-                zip(listing.connected(degree, nodes))
-                if connected
-                else listing.unions(degree, nodes)
-            )
+        for n in range(most + 1):
+            found = zip(listing.connected(degree, n)) if connected else listing.unions(degree, n)
             for recipes in found:
                 tables.started()
-                pattern = object.__new__(Pattern)
-                pattern._space, pattern._recipes, pattern._found = space, recipes, None
-                yield pattern
+                yield _made(space, tensors, recipes, None)

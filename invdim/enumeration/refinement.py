@@ -30,6 +30,14 @@ def first_tie(colours: Colours) -> list[int]:
     return [node for node, colour in enumerate(colours) if colour == tied]
 
 
+def unite(members: dict[int, list[int]], a: int, b: int) -> None:
+    """Merge the classes of two nodes. The nodes of a class share one list."""
+    if members[a] is not members[b]:
+        small, large = sorted((members[a], members[b]), key=len)
+        large += small
+        members.update(dict.fromkeys(small, large))
+
+
 class Refiner:
     """Works on the colourings of one graph, within a limit on its steps."""
 
@@ -81,10 +89,7 @@ class Refiner:
 
         def join(moves: Moves) -> None:
             for a in moves.keys() & orbit.keys():
-                if orbit[a] is not orbit[moves[a]]:
-                    small, large = sorted((orbit[a], orbit[moves[a]]), key=len)
-                    large += small
-                    orbit.update(dict.fromkeys(small, large))
+                unite(orbit, a, moves[a])
 
         for moves in self.automorphisms:
             self.steps += len(moves)

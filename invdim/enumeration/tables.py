@@ -5,14 +5,8 @@ from functools import cache
 from math import inf
 from typing import Any
 
-from invdim._support.limits import (
-    MAX_MEMORY,
-    MAX_SECONDS,
-    amount,
-    duration,
-    forcing,
-    refuse_unless_forced,
-)
+from invdim._support import limits
+from invdim._support.limits import MAX_MEMORY, MAX_SECONDS, amount, duration
 
 MAX_MEMORY_AT_FIRST = 1e8
 """Memory is counted as it fills, so a low limit keeps a refusal quick."""
@@ -22,12 +16,8 @@ class Tables:
     """Turns streams into lists, and counts their memory against a limit."""
 
     def __init__(self, degree: int, force: bool) -> None:
-        self._limit, self._patience, self._force = (
-            MAX_MEMORY_AT_FIRST,
-            float(MAX_SECONDS),
-            force,
-        )
-        self._entry, self._memory = 100 + 8 * degree, 0
+        self._limit, self._patience = MAX_MEMORY_AT_FIRST, float(MAX_SECONDS)
+        self._entry, self._memory, self._force = 100 + 8 * degree, 0, force
 
     def started(self) -> None:
         """A pattern has come, so the usual limit on memory holds from now on, and none on time."""
@@ -42,8 +32,8 @@ class Tables:
             )
 
     def _refuse(self, reason: str) -> None:
-        with forcing(self._force):
-            refuse_unless_forced(f"{reason} Lower the degree, or choose a smaller space.")
+        with limits.forcing(self._force):
+            limits.refuse_unless_forced(f"{reason} Lower the degree, or choose a smaller space.")
 
     def listed(self, things: Iterable[Any]) -> list[Any]:
         """All the things, for passing use, unless they pass the limit."""

@@ -1,1 +1,1 @@
-"""Estimators with the conventions of scikit-learn."""
+"""Estimators with the tensorss of scikit-learn."""

@@ -1,7 +1,7 @@
 """What the estimators share."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from functools import wraps
 from inspect import isfunction
 from typing import Any, ClassVar
@@ -12,14 +12,14 @@ from sklearn.base import BaseEstimator
 
 from invdim._support.limits import forcing
 from invdim._support.validation import check_flag, check_integer, shown
-from invdim.enumeration.pattern import convention_of
+from invdim.enumeration.factors import tensors_of
 from invdim.errors import InvalidValueError, InvdimError, LimitError
 from invdim.features.data.samples import Samples
-from invdim.spaces import Graphs, Sets, Space
+from invdim.spaces import Space
 
 
 def seed_from(random_state: Any) -> int:
-    """One integer from a seed, a generator of either kind, or None, which follows `np.random.seed`."""
+    """One integer from a seed, a generator of either type, or None, which follows `np.random.seed`."""
     if random_state is None or random_state is np.random:
         return int(np.random.randint(2**31 - 1))
     if isinstance(random_state, np.random.RandomState):
@@ -117,15 +117,15 @@ class SpaceEstimator(Estimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        if isinstance(self.space, Sets | Graphs):  # the tags tell the axes of a stacked X
-            node_dim, edge_dim = convention_of(self.space)[:2]
+        with suppress(InvdimError):  # the tags tell the axes of a stacked X
+            node_dim, edge_dim = (tensor.dim for tensor in tensors_of(self.space))
             tags.input_tags.two_d_array = (node_dim, edge_dim) == (1, 0)
             tags.input_tags.three_d_array = not edge_dim or (node_dim, edge_dim) == (0, 1)
         return tags
 
     def _read(self, X: Any, node_weights: Any = None, *, least: int = 0) -> Samples:
         names = self.edge_attribute, self.node_attribute
-        samples = Samples(X, convention_of(self.space), names, node_weights)
+        samples = Samples(X, tensors_of(self.space), names, node_weights)
         if len(samples) < least:
             raise InvalidValueError(
                 f"X has {len(samples)} samples, but at least {least} are needed."

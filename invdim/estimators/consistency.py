@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from invdim._support.validation import check_choice, check_flag, check_integer
-from invdim.enumeration.pattern import Pattern, convention_of
+from invdim.enumeration.factors import tensors_of
+from invdim.enumeration.pattern import Pattern, components_of
 from invdim.errors import InvalidValueError
 from invdim.estimators.attention import AttentionRegressor
 from invdim.estimators.base import Estimator
@@ -15,7 +16,6 @@ from invdim.estimators.moments import InvariantMoments
 from invdim.estimators.score_matching import ScoreMatching
 from invdim.estimators.transfer import RULES
 from invdim.estimators.transformer import InvariantFeatures
-from invdim.features.data.batch import n_kinds
 from invdim.features.selection import count_features
 
 
@@ -44,7 +44,7 @@ def _all_patterns(model: Any, listed: Sequence[Any], degree: Any, connected: boo
     degrees = [pattern.degree for pattern in listed]
     _need(degrees == sorted(degrees) and len(set(listed)) == len(listed), "patterns_")
     _need(degrees[0] >= 1 and degrees[-1] <= check_integer("the degree", degree, 1), "patterns_")
-    _need(not connected or all(len(pattern._pieces) == 1 for pattern in listed), "patterns_")
+    _need(not connected or all(len(components_of(pattern)) == 1 for pattern in listed), "patterns_")
     _need(len(listed) == count_features(model.space, degree, connected), "patterns_")
 
 
@@ -75,14 +75,14 @@ def _moments(model: InvariantMoments) -> None:
 
 @_check.register
 def _score_matching(model: ScoreMatching) -> None:
-    rule, convention = model._options()[0], convention_of(model.space)
+    rule, tensors = model._options()[0], tensors_of(model.space)
     _need(model.max_degree in ("cv", model.degree_), "degree_")
     _all_patterns(model, model.patterns_, model.degree_)
     _need(check_integer("size_", model.size_, minimum=1) < 2**63, "size_")
     _array(model, "coef_", len(model.patterns_))
-    _array(model, "_means", n_kinds(convention))
-    _need((_array(model, "_scales", n_kinds(convention)) > 0).all(), "_scales")
-    pulled = convention.edge_dim and model.size_ > 1
+    _array(model, "_means", tensors.n_roles)
+    _need((_array(model, "_scales", tensors.n_roles) > 0).all(), "_scales")
+    pulled = tensors.edges.dim and model.size_ > 1
     needed = sum(pattern.n_nodes == 1 for pattern in model.patterns_) if pulled else 0
     rows = needed if rule == "mean_field" or np.size(model._pull) else 0
     _array(model, "_pull", rows, len(model.patterns_))

@@ -9,13 +9,12 @@ from scipy import linalg, sparse
 
 from invdim._support.limits import refuse_if_costly
 from invdim._support.validation import check_integer, shown
-from invdim.enumeration.canonical import NODE, pieces_of
-from invdim.enumeration.listing import Convention
-from invdim.enumeration.pattern import Pattern, convention_of, from_pieces
+from invdim.enumeration.factors import NODE, NodesAndEdges, tensors_of
+from invdim.enumeration.pattern import Pattern, factors_of, from_factors
 from invdim.errors import InvalidValueError, warn
 from invdim.estimators.base import SpaceEstimator
 from invdim.estimators.units import flattened
-from invdim.features.data.batch import Array, Batch, Coordinates, kind_of, n_coordinates, n_kinds
+from invdim.features.data.batch import Array, Batch, Coordinates, n_coordinates
 from invdim.features.data.samples import Samples, refuse_overflow
 from invdim.features.selection import basis_for, check_affordable, patterns_up_to
 from invdim.spaces import Space
@@ -72,7 +71,7 @@ class InvariantMoments(SpaceEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Estimate the moments."""
-        convention = convention_of(self.space)
+        tensors = tensors_of(self.space)
         degree = check_integer("max_degree", self.max_degree, minimum=1)
         check_affordable(self.space, max(degree, 2), "monomial")
         samples, listed = self._read(X, least=1), patterns_up_to(self.space, degree)
@@ -88,20 +87,20 @@ class InvariantMoments(SpaceEstimator):
         pairs = [p for p in low if p.degree == 2]
         # Centring first keeps the digits of data that are far from 0. Edges that must stay 0/1 or
         # sparse are left as they are, but their mean is not far from 0.
-        centres = np.nan_to_num(_by_kind(listed, moments))
-        if convention.binary:
-            centres[convention.node_dim :] = 0
+        centres = np.nan_to_num(_by_role(listed, moments))
+        if tensors.edges.binary:
+            centres[tensors.nodes.dim :] = 0
         elif samples.has_sparse():
-            centres[convention.node_dim : convention.node_dim + convention.edge_dim] = 0
-        centred = _mean_densities(samples, low, partial(_centred, convention, centres))[0]
-        means = np.nan_to_num(_by_kind(low, centred))
-        kinds = np.array(
-            [[kind_of(f, convention) for f in (p._factors * 2)[:2]] for p in pairs], int
+            centres[tensors.nodes.dim : tensors.nodes.dim + tensors.edges.dim] = 0
+        centred = _mean_densities(samples, low, partial(_centred, tensors, centres))[0]
+        means = np.nan_to_num(_by_role(low, centred))
+        roles = np.array(
+            [[tensors.role_of(f) for f in (factors_of(p) * 2)[:2]] for p in pairs], int
         )
-        self._covariances = centred[len(means) :] - means[kinds.reshape(-1, 2)].prod(axis=1)
-        own = np.flatnonzero([len(p._factors) == 1 for p in pairs])
+        self._covariances = centred[len(means) :] - means[roles.reshape(-1, 2)].prod(axis=1)
+        own = np.flatnonzero([len(factors_of(p)) == 1 for p in pairs])
         spreads = np.sqrt(self._covariances[own])
-        if ((spreads > 0) & (spreads < 1e-13 * abs(centres[kinds[own, 0]]))).any():
+        if ((spreads > 0) & (spreads < 1e-13 * abs(centres[roles[own, 0]]))).any():
             warn(
                 "An attribute varies only in its last digits, so the standard errors are mostly "
                 "rounding. Subtract its mean first."
@@ -114,19 +113,19 @@ class InvariantMoments(SpaceEstimator):
         self, size: int, seconds: Callable[[int], float], floats: Callable[[int], float]
     ) -> Coordinates:
         self._check_fitted()
-        convention = convention_of(self.space)
+        tensors = tensors_of(self.space)
         size = check_integer("size", size)
-        count = min(n_coordinates(convention, size), 10**50)
+        count = min(n_coordinates(tensors, size), 10**50)
         refuse_if_costly(
             f"Size {shown(size)}", seconds(count), 8 * floats(count), "Choose a smaller size."
         )
-        return Coordinates(convention, size)
+        return Coordinates(tensors, size)
 
     def mean(self, size: int) -> Any:
         """The mean of a sample of any size, as ``(d, r)``, ``(d, d)``, ``(d, d, r')`` or a pair."""
         layout = self._layout(size, lambda _: 0, lambda count: 10 * count)
-        means = _by_kind(self.patterns_, self.moments_)
-        edges, nodes = layout.unflatten(_estimated(means[layout.kind]))
+        means = _by_role(self.patterns_, self.moments_)
+        edges, nodes = layout.unflatten(_estimated(means[layout.role]))
         if not len(edges):
             return nodes
         edges = edges[0] if len(edges) == 1 else np.moveaxis(edges, 0, -1)
@@ -140,7 +139,7 @@ class InvariantMoments(SpaceEstimator):
         correlation becomes at large sizes.
         """
         layout = self._layout(size, lambda count: 1e-11 * count**3, lambda count: 6 * count**2)
-        code = layout.kind[:, None] * n_kinds(convention_of(self.space)) + layout.kind
+        code = layout.role[:, None] * tensors_of(self.space).n_roles + layout.role
         for a in (layout.first, layout.second):
             for b in (layout.first, layout.second):
                 code = 2 * code + (a[:, None] == b)
@@ -161,26 +160,19 @@ class InvariantMoments(SpaceEstimator):
     def _between(
         self, layout: Coordinates, pair: Sequence[int], known: dict[Pattern, float]
     ) -> float:
-        convention = convention_of(self.space)
-        factors = [
-            (
-                int(layout.first[c]),
-                NODE if layout.kind[c] < convention.node_dim else int(layout.second[c]),
-                int(layout.channel[c]),
-                1,
-            )
-            for c in pair
-        ]
-        if convention.binary and pair[0] == pair[1] and factors[0][1] != NODE:
-            share = float(_by_kind(self.patterns_, self.moments_)[layout.kind[pair[0]]])
+        tensors = tensors_of(self.space)
+        second = np.where(layout.role < tensors.nodes.dim, NODE, layout.second)
+        factors = [(int(layout.first[c]), int(second[c]), int(layout.channel[c]), 1) for c in pair]
+        if tensors.of(factors[0]).binary and pair[0] == pair[1]:
+            share = float(_by_role(self.patterns_, self.moments_)[layout.role[pair[0]]])
             return share * (1 - share)
-        return known[from_pieces(self.space, pieces_of(factors, convention.directed))]
+        return known[from_factors(self.space, factors)]
 
 
-def _by_kind(listed: Sequence[Pattern], moments: Array) -> Array:
-    convention = convention_of(listed[0].space)
-    kinds = [kind_of(p._factors[0], convention) for p in listed if p.degree == 1]
-    return moments[np.argsort(kinds)]
+def _by_role(listed: Sequence[Pattern], moments: Array) -> Array:
+    tensors = tensors_of(listed[0].space)
+    roles = [tensors.role_of(factors_of(p)[0]) for p in listed if p.degree == 1]
+    return moments[np.argsort(roles)]
 
 
 def _estimated(values: Array) -> Array:
@@ -192,15 +184,15 @@ def _estimated(values: Array) -> Array:
     return values
 
 
-def _centred(convention: Convention, centres: Array, batch: Batch) -> Batch:
+def _centred(tensors: NodesAndEdges, centres: Array, batch: Batch) -> Batch:
     if not batch.is_sparse:
-        flat = flattened(batch, convention, centres, np.ones_like(centres))
+        flat = flattened(batch, tensors, centres, np.ones_like(centres))
         return flat.holding(flat.entries)
-    edges, loops = batch.edges, centres[convention.node_dim + convention.edge_dim :]
+    edges, loops = batch.edges, centres[tensors.nodes.dim + tensors.edges.dim :]
     if loops.any():
         identity = sparse.eye_array(batch.sizes[0], format="csr")
         edges = [matrix - loop * identity for matrix, loop in zip(edges, loops, strict=True)]
-    return batch._replace(edges=edges, nodes=batch.nodes - centres[: convention.node_dim])
+    return batch._replace(edges=edges, nodes=batch.nodes - centres[: tensors.nodes.dim])
 
 
 def _mean_densities(

@@ -36,7 +36,7 @@ class Problem(NamedTuple):
     folds: Sequence[Array]
     seed: int
     offsets: Array
-    """The data's mean for each kind of coordinate, in those units."""
+    """The data's mean for each role of a coordinate, in those units."""
     spreads: Array
     """The same for the standard deviation, with the noise."""
 
@@ -68,7 +68,7 @@ class Equations(NamedTuple):
         half, lengths = _inverse_root(gram), np.sqrt(gram.diagonal())
         nodes, samples = self.transfer.basis.n_nodes, problem.samples
         nodes = nodes[nodes <= self.transfer.size]
-        rows = n_coordinates(samples.convention, samples.sizes[samples.sizes >= nodes.max()]).sum()
+        rows = n_coordinates(samples.tensors, samples.sizes[samples.sizes >= nodes.max()]).sum()
         if half.shape[1] < min(len(nodes), rows // 2):
             return False
         # Each entry of G is off by a rounding, which the solution carries over to the score.
@@ -96,13 +96,13 @@ def solve(gram: Array, target: Array) -> Array:
 
 def n_entries(samples: Samples) -> float:
     """The number of free coordinates in all samples."""
-    return float(n_coordinates(samples.convention, samples.sizes.astype(float)).sum())
+    return float(n_coordinates(samples.tensors, samples.sizes.astype(float)).sum())
 
 
 def check_cost(samples: Samples, listed: tuple[Pattern, ...], n_folds: int) -> None:
     """Refuse equations that take too long to set up and solve."""
     p, varied = len(listed), samples.sizes.min() < samples.sizes.max()
-    passes = 2 if varied and samples.convention.edge_dim else 1
+    passes = 2 if varied and samples.tensors.edges.dim else 1
     seconds = passes * n_entries(samples) * p * (4e-11 * p + 5e-9) + 2e-10 * (n_folds + 1) * p**3
     refuse_if_costly(
         f"The Gram matrix of {p} features on {len(samples)} samples",
@@ -134,40 +134,29 @@ def _sums(problem: Problem, transfer: Transfer, degrees: Array) -> tuple[Array, 
     """G and b by fold, and the one-node block of G with each sample weighted by its growth."""
     samples, means, scales, noise, _, folds, seed = problem[:7]
     basis, single, p = transfer.basis, transfer.single, len(degrees)
-    grams, targets, grown = (
-        np.zeros((len(folds), p, p)),
-        np.zeros((len(folds), p)),
-        np.zeros((len(single),) * 2),
-    )
+    grams, targets = np.zeros((len(folds), p, p)), np.zeros((len(folds), p))
+    grown = np.zeros((len(single), len(single)))
     for fold, chosen in enumerate(folds):
         rng = np.random.default_rng([seed, fold])
         for batch in samples.batches(basis.jacobian_floats, chosen):
             with np.errstate(all="ignore"):
-                flat = flattened(batch, basis.convention, means, scales)
+                flat = flattened(batch, basis.tensors, means, scales)
                 clean = noisy = flat.holding(flat.entries)
                 if noise:
-                    jitter = (
-                        rng.standard_normal(flat.entries.shape) * noise / scales[flat.layout.kind]
-                    )
-                    noisy = flat.holding(flat.entries + jitter)
+                    jitter = rng.standard_normal(flat.entries.shape) * noise
+                    noisy = flat.holding(flat.entries + jitter / scales[flat.layout.role])
                 divisors = basis.divisors(batch, "orthonormal")
-                values = basis.values(
-                    clean, 1 - (noise / scales) ** 2 if noise else None, careful=False
-                )
-                targets[fold] += transfer.features(
-                    degrees[:, None] * values, divisors, batch.sizes
-                ).sum(axis=1)
+                variances = 1 - (noise / scales) ** 2 if noise else None
+                values = basis.values(clean, variances, careful=False)
+                weighted = transfer.features(degrees[:, None] * values, divisors, batch.sizes)
+                targets[fold] += weighted.sum(axis=1)
                 slopes = basis.jacobian(noisy, careful=False)
                 slopes = transfer.features(slopes, divisors, batch.sizes)
                 rows = slopes.reshape(p, -1)
                 grams[fold] += rows @ rows.T
                 if not np.isfinite(grams[fold].trace() + targets[fold].sum()):
-                    refuse_overflow(
-                        batch,
-                        np.c_[slopes.transpose(1, 0, 2).reshape(len(batch.sizes), -1), values.T]
-                        ** 2
-                        * 1e20,
-                    )
+                    by_sample = slopes.transpose(1, 0, 2).reshape(len(batch.sizes), -1)
+                    refuse_overflow(batch, np.c_[by_sample, values.T] ** 2 * 1e20)
                 own = slopes[single] * np.sqrt(transfer.growth(batch.sizes))[:, None]
                 grown += np.tensordot(own, own, ((1, 2), (1, 2)))
     if not (np.isfinite(grams.sum(axis=0)).all() and np.isfinite(targets.sum(axis=0)).all()):

@@ -21,7 +21,7 @@ from invdim.estimators.consistency import check_state
 from invdim.estimators.moments import InvariantMoments
 from invdim.estimators.score_matching import ScoreMatching
 from invdim.estimators.transformer import InvariantFeatures
-from invdim.spaces import Graphs, Sets
+from invdim.spaces import Graphs, Hypergraphs, Sets
 from invdim.store.files import write_atomically
 
 FORMAT = 1
@@ -29,15 +29,9 @@ _MODELS = {
     cls.__name__: cls
     for cls in (AttentionRegressor, InvariantFeatures, InvariantMoments, ScoreMatching)
 }
-_SPACES = {"Sets": Sets, "Graphs": Graphs}
-_SIGNS_OF_DAMAGE = (
-    ValueError,
-    LookupError,
-    TypeError,
-    AttributeError,
-    ArithmeticError,
-    RecursionError,
-)
+_SPACES = {Sets: "Sets", Graphs: "Graphs", Hypergraphs: "Hypergraphs"}
+"""The name in the file of each space that can have features."""
+_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 
 
 def save(model: Estimator, path: str | os.PathLike[str]) -> None:
@@ -81,7 +75,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         document = json.loads(raw)
         if (version := document["invdim model format"]) <= FORMAT:
             return _model(document)
-    except (*_SIGNS_OF_DAMAGE, InvdimError) as error:
+    except (*_DAMAGE, InvdimError) as error:
         cause = f" {error}" if isinstance(error, InvdimError) else ""
         raise InvalidValueError(
             f"{path} is damaged, or is not a file that invdim.save wrote.{cause} Use another copy."
@@ -98,10 +92,8 @@ def _path(path: Any) -> Path:
 
 
 def _model(document: dict[str, Any]) -> Any:
-    if (
-        _digest({name: document[name] for name in ("class", "parameters", "state")})
-        != document["sha256"]
-    ):
+    content = {name: document[name] for name in ("class", "parameters", "state")}
+    if _digest(content) != document["sha256"]:
         raise ValueError("the checksum differs")
     given = document["parameters"]
     space = _decoded(given.get("space"), None)
@@ -125,8 +117,8 @@ def _digest(content: Any) -> str:
 
 
 def _encoded(value: Any) -> Any:
-    if isinstance(value, Sets | Graphs):
-        return {"space": type(value).__name__, "fields": asdict(value)}
+    if type(value) in _SPACES:
+        return {"space": _SPACES[type(value)], "fields": asdict(value)}
     if isinstance(value, Pattern):
         return {"pattern": str(value)}
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
@@ -151,7 +143,7 @@ def _decoded(value: Any, space: Any) -> Any:
     if not isinstance(value, dict):
         return value
     if "space" in value:
-        return _SPACES[value["space"]](**value["fields"])
+        return {name: cls for cls, name in _SPACES.items()}[value["space"]](**value["fields"])
     if "pattern" in value:
         return Pattern(space, value["pattern"], force=True)
     return np.array(value["entries"], dtype=float).reshape(value["shape"])

@@ -8,7 +8,8 @@ import numpy as np
 from invdim._support.limits import refuse_if_costly
 from invdim._support.rationals import check_real
 from invdim._support.validation import check_choice, check_flag, check_integer, shown
-from invdim.enumeration.pattern import convention_of
+from invdim.enumeration.factors import tensors_of
+from invdim.enumeration.pattern import factors_of
 from invdim.errors import InvalidValueError, LimitError, warn
 from invdim.estimators.base import NotFittedError, SpaceEstimator, seed_from
 from invdim.estimators.normal_equations import (
@@ -22,7 +23,7 @@ from invdim.estimators.normal_equations import (
 from invdim.estimators.transfer import RULES, Transfer
 from invdim.estimators.units import Flat, flattened, pooled
 from invdim.features.bases.basis import Basis, Work
-from invdim.features.data.batch import Array, Batch, kind_of, n_coordinates
+from invdim.features.data.batch import Array, Batch, n_coordinates
 from invdim.features.data.samples import Samples, refuse_overflow
 from invdim.features.selection import basis_for, check_affordable, count_features, patterns_up_to
 from invdim.spaces import Space, schema_of
@@ -111,11 +112,10 @@ class ScoreMatching(SpaceEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit the coefficients, and the degree if it is ``"cv"``."""
-        if convention_of(self.space).binary and convention_of(self.space).edge_dim:
+        if any(tensor.binary and tensor.dim for tensor in tensors_of(self.space)):
             raise InvalidValueError("0/1 edges have no score. Use binary=False with noise > 0.")
-        search = isinstance(self.max_degree, str) and bool(
+        if search := isinstance(self.max_degree, str):
             check_choice("max_degree", self.max_degree, ["cv"])
-        )
         degree = 1 if search else check_integer("max_degree", self.max_degree, minimum=1)
         copies = 4.0 * min(count_features(self.space, degree), 10**50)
         check_affordable(self.space, degree, "hermite", copies=copies)
@@ -138,11 +138,8 @@ class ScoreMatching(SpaceEstimator):
                 )
             )
         self.degree_, self.patterns_ = degree, list(patterns_up_to(self.space, degree))
-        self.coef_, self.size_, self._pull = (
-            found.solution(),
-            found.transfer.size,
-            found.transfer.pull,
-        )
+        self.coef_ = found.solution()
+        self.size_, self._pull = found.transfer.size, found.transfer.pull
         self._means, self._scales = problem.means, problem.scales
         # At one size the rules give one fit, but only mean field computes the pull that it needs.
         sizes, mean_field = problem.samples.sizes, found.transfer._replace(rule="mean_field")
@@ -157,26 +154,22 @@ class ScoreMatching(SpaceEstimator):
         return self
 
     def _options(self) -> tuple[str, float, bool]:
-        rule, noise = (
-            check_choice("transfer", self.transfer, RULES),
-            check_real("noise", self.noise),
-        )
+        rule = check_choice("transfer", self.transfer, RULES)
+        noise = check_real("noise", self.noise)
         if not 0 <= noise <= 1e300:
             raise InvalidValueError(
                 f"noise must be at least 0 and at most 1e300, but is {shown(self.noise)}."
             )
         if isinstance(self.standardize, str):
-            standardize = (
-                bool(check_choice("standardize", self.standardize, ["auto"]))
-                and rule == "mean_field"
-            )
+            check_choice("standardize", self.standardize, ["auto"])
+            standardize = rule == "mean_field"
         else:
             standardize = check_flag("standardize", self.standardize)
         return rule, float(noise), standardize
 
     def _problem(self, samples: Samples, search: bool) -> Problem:
         rule, noise, standardize = self._options()
-        if not n_coordinates(samples.convention, int(samples.sizes.max())):
+        if not n_coordinates(samples.tensors, int(samples.sizes.max())):
             raise InvalidValueError(
                 "The samples are too small to have any entries. Use larger ones."
             )
@@ -253,13 +246,10 @@ class ScoreMatching(SpaceEstimator):
         pull = self._pull if self.transfer == "mean_field" else self._pull[:0]
         transfer = Transfer(basis, self.transfer, self.size_, pull)
         for batch in samples.batches(basis.gradient_floats):
-            flat = flattened(batch, basis.convention, self._means, self._scales)
+            flat = flattened(batch, basis.tensors, self._means, self._scales)
             coefficients = transfer.coefficients(self.coef_, batch.sizes)
-            yield (
-                flat,
-                flat.holding(flat.entries),
-                coefficients / basis.divisors(batch, "orthonormal"),
-            )
+            coefficients /= basis.divisors(batch, "orthonormal")
+            yield flat, flat.holding(flat.entries), coefficients
 
     def grad_log_density(self, X: Any) -> Any:
         """The score at any size, in each sample's shape; stacked if `X` is an array.
@@ -271,15 +261,14 @@ class ScoreMatching(SpaceEstimator):
         refuse_if_costly(
             f"The scores of {len(samples)} samples",
             0,
-            8 * (1 if basis.convention.directed else 2) * n_entries(samples),
+            8 * (1 if basis.tensors.directed else 2) * n_entries(samples),
             "Pass fewer samples at a time.",
         )
 
         def results() -> Iterator[tuple[Batch, Array, Array]]:
             for flat, batch, coefficients in self._standardised(samples, basis, "gradient"):
-                score = (basis.gradient(batch, coefficients) - flat.entries) / self._scales[
-                    flat.layout.kind
-                ]
+                score = basis.gradient(batch, coefficients) - flat.entries
+                score /= self._scales[flat.layout.role]
                 refuse_overflow(batch, score)
                 yield batch, *flat.layout.unflatten(score)
 
@@ -302,22 +291,18 @@ class ScoreMatching(SpaceEstimator):
         """
         basis, samples = self._basis(), self._read(X, least=1)
         weights = self._scales**-2.0
-        degrees = np.array(
-            [
-                sum(f[3] * weights[kind_of(f, basis.convention)] for f in p._factors)
-                for p in self.patterns_
-            ]
-        )
+        role_of, listed = basis.tensors.role_of, map(factors_of, self.patterns_)
+        degrees = np.array([sum(f[3] * weights[role_of(f)] for f in own) for own in listed])
         total, terms, squares, count = 0.0, 0.0, 0.0, 0
         for flat, batch, coefficients in self._standardised(samples, basis, "gradient", "values"):
             tilt, z = basis.gradient(batch, coefficients), flat.entries
             # With the Laplacian x . grad - degree, the terms in z * tilt cancel.
-            losses = ((tilt**2 + z**2) / 2 - flat.present) @ weights[flat.layout.kind]
+            losses = ((tilt**2 + z**2) / 2 - flat.present) @ weights[flat.layout.role]
             losses -= degrees @ (coefficients * basis.values(batch, careful=False))
             refuse_overflow(batch, losses)
             total, count = total + losses.sum(), count + flat.present.sum()
-            terms += ((tilt**2 + z**2) @ weights[flat.layout.kind]).sum()
-            squares += ((tilt - z) ** 2 @ weights[flat.layout.kind]).sum()
+            terms += ((tilt**2 + z**2) @ weights[flat.layout.role]).sum()
+            squares += ((tilt - z) ** 2 @ weights[flat.layout.role]).sum()
         if not np.isfinite(total):
             raise InvalidValueError("The loss is too large for a float. Rescale the data.")
         if np.finfo(float).eps * terms > TOLERANCE * max(abs(total), squares):

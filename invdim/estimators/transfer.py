@@ -26,7 +26,7 @@ class Transfer(NamedTuple):
     @property
     def single(self) -> Array:
         """The rows of the one-node patterns, if the rule adjusts them."""
-        adjusts = self.rule == "mean_field" and self.basis.convention.edge_dim and self.size > 1
+        adjusts = self.rule == "mean_field" and self.basis.tensors.edges.dim and self.size > 1
         return np.flatnonzero((self.basis.n_nodes == 1) & bool(adjusts))
 
     def ratios(self, sizes: Array) -> Array:
@@ -37,7 +37,7 @@ class Transfer(NamedTuple):
         if self.rule == "isometric":
             scales = (maps > 0) * 1.0
         else:
-            base = np.minimum(nodes, 2 if self.basis.convention.edge_dim else 1)
+            base = np.minimum(nodes, 2 if self.basis.tensors.edges.dim else 1)
             scales = falling(both, base) / np.sqrt(np.where(maps, maps, np.inf))
         return (scales[:, 1:] / np.where(scales[:, :1], scales[:, :1], np.inf))[:, which]
 

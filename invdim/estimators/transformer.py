@@ -9,10 +9,11 @@ from sklearn.base import TransformerMixin
 
 from invdim._support.limits import refuse_if_costly
 from invdim._support.validation import check_choice, check_flag, check_integer, shown
-from invdim.enumeration.pattern import Pattern, convention_of
+from invdim.enumeration.factors import tensors_of
+from invdim.enumeration.pattern import Pattern
 from invdim.errors import InvalidTypeError, InvalidValueError
 from invdim.estimators.base import SpaceEstimator
-from invdim.features.data.batch import Array, Batch, coordinates
+from invdim.features.data.batch import Array, Batch, coordinates, n_stored
 from invdim.features.data.samples import Samples
 from invdim.features.evaluation import Evaluation
 from invdim.features.selection import BASES, check_affordable, check_chosen, patterns_up_to
@@ -91,7 +92,7 @@ class InvariantFeatures(TransformerMixin, SpaceEstimator):  # type: ignore[misc]
         self.force = force
 
     def _check_options(self, node_weights: Any) -> None:
-        convention_of(self.space)
+        tensors_of(self.space)
         check_choice("basis", self.basis, BASES)
         check_choice("scaling", self.scaling, ["sum", "density", "orthonormal"])
         if self.scaling == "orthonormal" and self.basis != "hermite":
@@ -172,15 +173,14 @@ class InvariantFeatures(TransformerMixin, SpaceEstimator):  # type: ignore[misc]
         They are stacked if `X` is an array, and else in a list. In an undirected space, entries
         (i, j) and (j, i) both hold the derivative in their one shared coordinate.
         """
-        samples, convention = self._prepare(X, node_weights), convention_of(self.space)
-        node_dim, edge_dim = convention[:2]
-        entries = (samples.sizes * (node_dim + edge_dim * samples.sizes.astype(float))).sum()
+        samples, tensors = self._prepare(X, node_weights), tensors_of(self.space)
+        entries = n_stored(tensors, samples.sizes.astype(float)).sum()
         _affordable(len(samples), len(self.patterns_), entries / max(len(samples), 1))
 
         def results() -> Iterator[tuple[Batch, Array, Array]]:
             evaluation = Evaluation(self.patterns_, self.basis, self.scaling, derivative=True)
             for batch, flat in evaluation.of(samples, executor):
-                layout = coordinates(convention, batch.weights.shape[1])
+                layout = coordinates(tensors, batch.weights.shape[1])
                 yield batch, *layout.unflatten(flat.swapaxes(0, 1))
 
         return samples.collect(results())

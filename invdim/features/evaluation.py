@@ -25,14 +25,14 @@ class Evaluation(NamedTuple):
     """What to compute for each sample."""
 
     patterns: Sequence[Pattern]
-    kind: str
+    family: str
     scaling: str
     derivative: bool = False
     n_samples: int = 1
 
     def of(self, samples: Samples, executor: Executor | None) -> Iterator[tuple[Batch, Array]]:
         """Each batch with its result, in any order. The batches do not depend on the executor."""
-        basis = basis_for(tuple(self.patterns), self.kind)
+        basis = basis_for(tuple(self.patterns), self.family)
         floats = basis.jacobian_floats if self.derivative else basis.value_floats
         work: Work = "jacobian" if self.derivative else "values"
         basis.check_run(samples, work, keep_sparse=not self.derivative)
@@ -71,12 +71,12 @@ def _run(pickled: bytes, task: list[Batch]) -> list[Array]:
 def _planned(pickled: bytes) -> tuple[Evaluation, Basis]:
     """A worker reads the patterns and plans them once, not for every task."""
     evaluation = pickle.loads(pickled)
-    return evaluation, basis_for(tuple(evaluation.patterns), evaluation.kind)
+    return evaluation, basis_for(tuple(evaluation.patterns), evaluation.family)
 
 
 @np.errstate(all="ignore")
 def _scaled(evaluation: Evaluation, basis: Basis, batch: Batch) -> Array:
-    _, kind, scaling, derivative, n_samples = evaluation
+    _, family, scaling, derivative, n_samples = evaluation
     if scaling == "density":  # It does not depend on the unit of the weights.
         exponents = np.frexp(abs(batch.weights).max(axis=1, initial=0, keepdims=True))[1]
         batch = batch._replace(weights=np.ldexp(batch.weights, 1 - exponents))
@@ -89,7 +89,7 @@ def _scaled(evaluation: Evaluation, basis: Basis, batch: Batch) -> Array:
     if derivative:
         sums, divisors = basis.jacobian(batch, n_samples=n_samples), divisors[..., None]
     else:
-        counts = scaling == "sum" and kind != "hermite"
+        counts = scaling == "sum" and family != "hermite"
         sums = basis.values(batch, n_samples=n_samples, counts=counts)
     if scaling == "sum":
         refuse_overflow(batch, sums, axis=1)

@@ -11,10 +11,10 @@ import numpy as np
 
 from invdim._support.limits import forcing, refuse_if_costly
 from invdim._support.validation import check_flag
-from invdim.enumeration.canonical import NODE, Piece
-from invdim.enumeration.listing import Convention
+from invdim.enumeration.canonical import Component
+from invdim.enumeration.factors import NODE, NodesAndEdges, tensors_of
 from invdim.enumeration.notation import node_name
-from invdim.enumeration.pattern import Pattern, convention_of
+from invdim.enumeration.pattern import Pattern, components_of
 from invdim.errors import InvalidTypeError, LimitError
 from invdim.report.figures import COLOURS, new_figure
 
@@ -55,20 +55,20 @@ def plot_patterns(patterns: Iterable[Pattern], *, force: bool = False) -> "Figur
         return _gallery(listed)
 
 
-def _check_cost(pieces: list[Piece]) -> None:
-    """The layout looks at all pairs of a piece's nodes, in as many rounds; each mark is an artist."""
-    triples = sum(piece.n_nodes**3 for piece in pieces)
-    marks = sum(p.n_nodes + sum(min(f[3], _MOST_PARALLEL) for f in p.factors) for p in pieces)
+def _check_cost(components: list[Component]) -> None:
+    """The layout looks at all pairs of a component's nodes, in as many rounds; each mark is an artist."""
+    triples = sum(component.n_nodes**3 for component in components)
+    marks = sum(p.n_nodes + sum(min(f[3], _MOST_PARALLEL) for f in p.factors) for p in components)
     refuse_if_costly(
         "Drawing these patterns",
         2e-6 * triples + 5e-3 * marks,
-        200 * max((piece.n_nodes**2 for piece in pieces), default=0) + 2e4 * marks,
+        200 * max((component.n_nodes**2 for component in components), default=0) + 2e4 * marks,
         "Choose patterns with fewer nodes and factors.",
     )
 
 
 def _gallery(listed: list[Pattern]) -> "Figure":
-    _check_cost([piece for pattern in listed for piece in pattern._pieces])
+    _check_cost([component for pattern in listed for component in components_of(pattern)])
     columns = max(1, min(len(listed), ceil(sqrt(1.6 * len(listed)))))
     rows = max(1, ceil(len(listed) / columns))
     # One pair of axes for all, since a grid of hundreds takes minutes to lay out.
@@ -80,21 +80,21 @@ def _gallery(listed: list[Pattern]) -> "Figure":
         centre = complex(place % columns, -1.2 * (place // columns))
         _draw(axes, pattern, centre, channels)
         caption = textwrap.fill(str(pattern), 24, max_lines=6, break_on_hyphens=False)
-        axes.text(centre.real, centre.imag - 0.47, caption, ha="center", va="top", fontsize=7)
+        _write(axes, centre - 0.47j, caption, va="top", fontsize=7)
     if channels:
         handles = [channels[channel] for channel in sorted(channels)]
         figure.legend(handles=handles, loc="outside lower center", ncols=8, frameon=False)
     return figure
 
 
-def _layout(piece: Piece) -> Any:
+def _layout(component: Component) -> Any:
     """Complex positions within the unit disc."""
     import networkx
 
-    if piece.n_nodes <= 2:
-        return np.array([[0j], [-0.75 + 0j, 0.75]][piece.n_nodes - 1])
-    graph = networkx.empty_graph(piece.n_nodes)
-    graph.add_edges_from((i, j) for i, j, *_ in piece.factors if j not in (i, NODE))
+    if component.n_nodes <= 2:
+        return np.array([[0j], [-0.75 + 0j, 0.75]][component.n_nodes - 1])
+    graph = networkx.empty_graph(component.n_nodes)
+    graph.add_edges_from((i, j) for i, j, *_ in component.factors if j not in (i, NODE))
     start = networkx.circular_layout(list(networkx.dfs_preorder_nodes(graph)))
     places = networkx.kamada_kawai_layout(graph, pos=start)
     points = np.array([complex(*places[node]) for node in graph])
@@ -103,65 +103,60 @@ def _layout(piece: Piece) -> Any:
 
 
 def _draw(axes: Any, pattern: Pattern, centre: complex, channels: dict[int, Any]) -> None:
-    pieces, convention = pattern._pieces, convention_of(pattern.space)
-    side = ceil(sqrt(len(pieces)))
+    components, tensors = components_of(pattern), tensors_of(pattern.space)
+    side = ceil(sqrt(len(components)))
     # Two components stand one above the other, where each has the whole width.
-    across = 1 if len(pieces) == 2 else side
+    across = 1 if len(components) == 2 else side
     first = 0
-    for place, piece in enumerate(pieces):
-        down = ceil(len(pieces) / across)
+    for place, component in enumerate(components):
+        down = ceil(len(components) / across)
         offset = complex(
             (place % across + 0.5) / across - 0.5, 0.5 - (place // across + 0.5) / down
         )
-        shape = _layout(piece)
+        shape = _layout(component)
         radius = min(0.36 / across, 0.32 / down / max(abs(shape.imag).max(), 1e-9))
         points = centre + 0.86 * offset + radius * shape
-        _draw_piece(axes, piece, points, first, convention, channels)
-        first += piece.n_nodes
+        _draw_component(axes, component, points, first, tensors, channels)
+        first += component.n_nodes
 
 
-def _draw_piece(
-    axes: Any, piece: Piece, points: Any, first: int, convention: Convention, channels: Any
+def _draw_component(
+    axes: Any, component: Component, points: Any, first: int, tensors: NodesAndEdges, channels: Any
 ) -> None:
     strands: dict[tuple[int, int], list[tuple[bool, int, str]]] = defaultdict(list)
     attributes = defaultdict(list)
-    for i, j, channel, power in piece.factors:
+    for i, j, channel, power in component.factors:
         if j == NODE:
-            index = f"_{{{channel}}}" if convention.node_dim > 1 else ""
+            index = f"_{{{channel}}}" if tensors.nodes.dim > 1 else ""
             attributes[i].append(f"x{index}" + (f"^{{{power}}}" if power > 1 else ""))
         else:
             labels = [""] * power if power <= _MOST_PARALLEL else [str(power)]
             strands[min(i, j), max(i, j)] += [(i > j, channel, label) for label in labels]
-    outward = [_free_direction(node, points, strands) for node in range(piece.n_nodes)]
+    outward = [_free_direction(node, points, strands) for node in range(component.n_nodes)]
     t = np.linspace(0, 1, 41)
     for (i, j), bundle in strands.items():
         for place, (backwards, channel, label) in enumerate(bundle):
             if i == j:
-                curve = points[i] + outward[i] * (0.055 + 0.018 * place) * (
-                    1 - np.exp(2j * np.pi * t)
-                )
+                circle = 1 - np.exp(2j * np.pi * t)
+                curve = points[i] + outward[i] * (0.055 + 0.018 * place) * circle
             else:
                 along = points[j] - points[i]
                 bulge = 0.06j * (place - (len(bundle) - 1) / 2) * along / abs(along)
                 curve = points[i] + along * t + 4 * t * (1 - t) * bulge
-            line = _draw_strand(
-                axes,
-                curve[:: -1 if backwards else 1],
-                channel,
-                label,
-                convention.directed and i != j,
-            )
-            if convention.edge_dim > 1:
+            arrow = tensors.directed and i != j
+            line = _draw_strand(axes, curve[:: -1 if backwards else 1], channel, label, arrow)
+            if tensors.edges.dim > 1:
                 channels[channel] = line
     axes.plot(points.real, points.imag, "o", ms=9, color="white", mec="0.2", zorder=3)
     for node, point in enumerate(points):
-        centred = {"ha": "center", "va": "center", "zorder": 4}
-        axes.text(point.real, point.imag, node_name(first + node), fontsize=5.5, **centred)
+        _write(axes, point, node_name(first + node), fontsize=5.5, zorder=4)
         if node in attributes:
             aside = point + 0.12 * outward[node] * (1j if (node, node) in strands else 1)
-            axes.text(
-                aside.real, aside.imag, f"${''.join(attributes[node])}$", fontsize=8, **centred
-            )
+            _write(axes, aside, f"${''.join(attributes[node])}$", fontsize=8, zorder=4)
+
+
+def _write(axes: Any, point: complex, text: str, va: str = "center", **style: Any) -> None:
+    axes.text(point.real, point.imag, text, ha="center", va=va, **style)
 
 
 def _free_direction(node: int, points: Any, strands: Iterable[tuple[int, int]]) -> complex:
@@ -185,14 +180,5 @@ def _draw_strand(axes: Any, curve: Any, channel: int, label: str, arrow: bool) -
         axes.fill(head.real, head.imag, color=colour, lw=0, zorder=2)
     if label:
         spot, box = curve[13 if arrow else 20], {"fc": "white", "ec": "none", "pad": 0.6}
-        axes.text(
-            spot.real,
-            spot.imag,
-            label,
-            color=colour,
-            fontsize=7,
-            ha="center",
-            va="center",
-            bbox=box,
-        )
+        _write(axes, spot, label, color=colour, fontsize=7, bbox=box)
     return line

@@ -38,11 +38,12 @@ COMPONENTS = Need(
     "connected is not defined for {name}, which has no patterns that fall into connected pieces. "
     "Leave the option out.",
 )
-FACTORS = Need(
+FACTORS = Need(  # one kind; a real tensor on its nodes, and then perhaps one on pairs of them
     lambda schema: (
-        _only_relabelled(schema)
-        and schema.tensors is not None
-        and all(len(tensor.indices) <= 2 for tensor in schema.tensors)
+        [kind.group for kind in schema.kinds] == ["relabelling"]
+        and schema.is_invariant
+        and [(len(t.indices), t.binary) for t in schema.tensors or ()]
+        in ([(1, False)], [(1, False), (2, False)], [(1, False), (2, True)])
     ),
     "Patterns and features exist for Sets and Graphs, not for {name}. dimensions gives its counts.",
 )

@@ -12,7 +12,7 @@ import numpy as np
 from invdim._support.limits import MAX_SECONDS, is_forced
 from invdim.errors import warn
 from invdim.features.bases.whole import doubled, quotient, shifts
-from invdim.features.data.batch import Array, Batch, n_kinds
+from invdim.features.data.batch import Array, Batch
 
 if TYPE_CHECKING:
     from invdim.features.bases.basis import Basis
@@ -63,8 +63,7 @@ def _any(flags: Array) -> Array:
 
 def _unsigned(basis: "Basis", batch: Batch, derivative: bool) -> tuple[Array, Array]:
     # With the variance -1, no coefficient of a Hermite polynomial is negative.
-    batch = batch.mapped(abs)._replace(weights=abs(batch.weights))
-    return basis.measured(batch, derivative, -np.ones(n_kinds(basis.convention)))
+    return basis.measured(batch.mapped(abs), derivative, -np.ones(basis.tensors.n_roles))
 
 
 def _examined(
@@ -82,21 +81,19 @@ def _examined(
         large = terms * basis.repeats.astype(float)[axes] >= _EXACT_BELOW
         doubtful &= large | ~(whole & basis.keeps_whole)[axes]
         rounded = large & whole[axes]
-    if basis.kind == "hermite" and not derivative and doubtful.any():
+    if basis.family == "hermite" and not derivative and doubtful.any():
         # On normal data the terms cancel down to the norm, the more the larger the sample.
         norms = basis.divisors(batch, "orthonormal") * np.minimum(batch.sizes, 100)
         doubtful &= (terms > _WORST_CANCELLATION * norms) | ~signed | uneven | whole
     if (chosen := _any(doubtful) & signed & ~uneven & ~whole).any():
-        plain = basis.plain(batch.part(chosen).mapped(abs), derivative)
+        plain = basis.plain(batch.part(chosen).mapped(abs, batch.weights[chosen]), derivative)
         doubtful[:, chosen] &= terms[:, chosen] > _WORST_CANCELLATION * abs(plain)
     if (basis.n_factors.max() * low_bits < _UNDERFLOW_BITS).any():
         underflows = basis.n_factors * low_bits < _UNDERFLOW_BITS
         reach = np.exp2(_UNDERFLOW_BITS + basis.n_factors * high_bits)
         doubtful |= underflows[axes] & (abs(found) < reach[axes])
     if (chosen := _any(doubtful) & ~whole).any():  # A pattern that does not occur has the sum 0.
-        part = batch.part(chosen)
-        part = part.mapped(np.sign)._replace(weights=np.sign(part.weights))
-        counts, reach = _unsigned(basis, part, derivative)
+        counts, reach = _unsigned(basis, batch.part(chosen).mapped(np.sign), derivative)
         absent = (counts == 0) & (reach * basis.repeats.astype(float)[axes] < _EXACT_BELOW)
         found[:, chosen] = np.where(absent, 0, found[:, chosen])
         doubtful[:, chosen] &= ~absent
@@ -106,7 +103,7 @@ def _examined(
 @np.errstate(all="ignore")
 def values(basis: "Basis", batch: Batch, n_samples: int, counts: bool) -> Array:
     """As `Basis.values`, with care."""
-    spread = _spread(batch, basis.kind == "homomorphism")
+    spread = _spread(batch, basis.family == "homomorphism")
     found, doubtful, rounded = _examined(basis, batch, spread, derivative=False)
     counted = _any(rounded) & counts
     _mend(basis, batch, found, _any(doubtful), counted, n_samples)
@@ -116,7 +113,7 @@ def values(basis: "Basis", batch: Batch, n_samples: int, counts: bool) -> Array:
 @np.errstate(all="ignore")
 def jacobian(basis: "Basis", batch: Batch, n_samples: int) -> Array:
     """As `Basis.jacobian`, with care. Each entry is examined if the data or values give cause."""
-    spread, found = _spread(batch, basis.kind == "homomorphism"), basis.plain(batch, True)
+    spread, found = _spread(batch, basis.family == "homomorphism"), basis.plain(batch, True)
     chosen = spread.uneven | (basis.n_factors.max() * spread.low_bits < _UNDERFLOW_BITS)
     _, doubtful, rounded = _examined(basis, batch, spread, derivative=False)
     chosen |= _any(doubtful) | _any(rounded) & spread.signed
@@ -158,13 +155,13 @@ def _mend(
                 too_long[some] &= ~held
     if (lost := doubtful[chosen] & ~mended).any():
         way = "pass force=True to recompute them exactly, " * bool(np.isfinite(seconds[lost]).all())
-        _warn(
+        warn(
             f"Sample {part.places[lost].min()} has sums that cancel or underflow, so that some "
             f"features may keep fewer than 9 digits, or none. Compress the entries' range, {way}or "
             "lower the degree."
         )
     if (too_long & ~lost).any():
-        _warn(
+        warn(
             "Some counts are past 2^53, or have terms that are, so their last digits are rounded: "
             'a float holds 15 to 16. Quote no more, or use scaling="density".'
         )
@@ -185,11 +182,7 @@ def _exactly(
 def warn_of_underflow(batch: Batch, lost: Array) -> None:
     """Warn of the results that are not 0, but too small for a float."""
     if lost.any():
-        _warn(
+        warn(
             f"Sample {batch.places[_any(lost)].min()} makes features underflow: they are too small "
             "for a float, and keep few digits or become 0. Scale the data up, or lower the degree."
         )
-
-
-def _warn(message: str) -> None:
-    warn(message)

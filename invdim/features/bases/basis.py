@@ -8,8 +8,8 @@ from typing import Literal
 import numpy as np
 
 from invdim._support.limits import is_forced, refuse_if_costly
-from invdim.enumeration.listing import Convention
-from invdim.enumeration.pattern import Pattern
+from invdim.enumeration.factors import tensors_of
+from invdim.enumeration.pattern import Pattern, factors_of
 from invdim.features.bases import accuracy
 from invdim.features.bases.whole import quotient
 from invdim.features.data.batch import Array, Batch, n_coordinates
@@ -26,15 +26,15 @@ class Basis:
     keeps_whole = True
     """Whether `plain` is exact on whole numbers, while its terms are small."""
 
-    def __init__(self, patterns: Sequence[Pattern], convention: Convention, kind: str) -> None:
-        self.convention, self.kind = convention, kind
+    def __init__(self, patterns: Sequence[Pattern], family: str) -> None:
+        self.tensors, self.family = tensors_of(patterns[0].space), family
         self.n_nodes = np.array([pattern.n_nodes for pattern in patterns], dtype=int)
-        self.degrees = np.array([[sum(f[3] for f in p._factors)] for p in patterns], dtype=int)
-        self.n_factors = self.degrees + self.n_nodes[:, None] * (kind == "homomorphism")
+        self.degrees = np.array([[pattern.degree] for pattern in patterns], dtype=int)
+        self.n_factors = self.degrees + self.n_nodes[:, None] * (family == "homomorphism")
         self.repeats = np.ones((len(patterns), 1), object)
         """How many times `exact` counts each term."""
         self._orders = np.array([[quotient(p.n_automorphisms)] for p in patterns]).reshape(-1, 1)
-        norms = [float(prod(factorial(f[3]) for f in p._factors)) for p in patterns]
+        norms = [float(prod(factorial(f[3]) for f in factors_of(p))) for p in patterns]
         self._norms = np.reshape(norms, (-1, 1))
 
     def values(
@@ -63,7 +63,7 @@ class Basis:
     def plain(self, batch: Batch, derivative: bool, variances: Array | None = None) -> Array:
         """The values or the Jacobian, in double precision.
 
-        `variances`, by kind of coordinate, are those of the Hermite polynomials, by default 1.
+        `variances`, by the role of a coordinate, are those of the Hermite polynomials, by default 1.
         """
         raise NotImplementedError
 
@@ -100,9 +100,8 @@ class Basis:
 
     def jacobian_floats(self, size: int) -> float:
         """The same for `jacobian`."""
-        return self.gradient_floats(size) + 3 * len(self.n_nodes) * n_coordinates(
-            self.convention, size
-        )
+        entries = len(self.n_nodes) * n_coordinates(self.tensors, size)
+        return self.gradient_floats(size) + 3 * entries
 
     def seconds(self, sizes: Array, work: Work) -> Array:
         """About how long one dense sample of each size takes on one core."""
@@ -142,7 +141,7 @@ class Basis:
         """What turns sums into a scaling; infinite where the pattern does not fit the sample."""
         if scaling == "sum":
             return np.ones((len(self.n_nodes), len(batch.sizes)))
-        if self.kind == "homomorphism":
+        if self.family == "homomorphism":
             totals = batch.weights.sum(axis=1)
             if (batch.weights < 0).any():
                 totals = np.array([fsum(own) for own in batch.weights])

@@ -5,36 +5,35 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations, permutations, product
 from math import factorial, prod
 
-from invdim.enumeration.canonical import NODE, Factor, Piece, joined, pieces_of
-from invdim.enumeration.listing import Convention
+from invdim.enumeration.canonical import Component, canonical_components, joined
+from invdim.enumeration.factors import NODE, Factor, NodesAndEdges, moved, oriented
 from invdim.features.bases.homomorphisms import Union
 
 
 class Expansions:
-    """Numbers the connected pieces that it meets, and remembers what it has worked out."""
+    """Numbers the connected components that it meets, and remembers what it has worked out."""
 
-    def __init__(self, convention: Convention) -> None:
-        self._convention = convention
-        self.pieces: list[Piece] = []
-        self._numbers: dict[Piece, int] = {}
+    def __init__(self, tensors: NodesAndEdges) -> None:
+        self.tensors = tensors
+        self.components: list[Component] = []
+        self._numbers: dict[Component, int] = {}
         self._known: dict[Union, Counter[Union]] = {(): Counter({(): 1})}
 
-    def union(self, pieces: Iterable[Piece]) -> Union:
+    def union(self, components: Iterable[Component]) -> Union:
         """The short form of a pattern."""
         numbers = []
-        for piece in pieces:
-            numbers.append(self._numbers.setdefault(piece, len(self.pieces)))
-            if numbers[-1] == len(self.pieces):
-                self.pieces.append(piece)
+        for component in components:
+            numbers.append(self._numbers.setdefault(component, len(self.components)))
+            if numbers[-1] == len(self.components):
+                self.components.append(component)
         return tuple(sorted(numbers))
 
     def _merged(self, factors: Sequence[Factor], image: Sequence[int]) -> Union:
-        moved = [(image[i], NODE if j == NODE else image[j], c, p) for i, j, c, p in factors]
-        if self._convention.binary:
-            kept = [f for f in moved if f[1] == NODE or self._convention.directed or f[0] <= f[1]]
-            kept += [(j, i, c, p) for i, j, c, p in set(moved) - set(kept)]
-            moved = [f for f in kept if f[1] == NODE] + sorted({f for f in kept if f[1] != NODE})
-        return self.union(pieces_of(moved, self._convention.directed))
+        found = moved(factors, image)
+        if self.tensors.edges.binary:
+            edges = oriented([f for f in found if f[1] != NODE], self.tensors.directed)
+            found = [f for f in found if f[1] == NODE] + sorted(set(edges))
+        return self.union(canonical_components(found, self.tensors.directed))
 
     def one_to_one(self, union: Union) -> Counter[Union]:
         """The coefficients of homomorphism sums in which the two ends of an edge differ."""
@@ -44,7 +43,7 @@ class Expansions:
 
     def _of_connected(self, union: Union) -> Counter[Union]:
         """Möbius inversion over the partitions of the nodes that keep neighbours apart."""
-        n_nodes, factors, _ = self.pieces[union[0]]
+        n_nodes, factors, _ = self.components[union[0]]
         partitions: list[tuple[tuple[int, ...], int]] = [((), 1)]
         for node in range(n_nodes):
             before = [min(i, j) for i, j, *_ in factors if max(i, j) == node and j not in (i, NODE)]
@@ -60,17 +59,15 @@ class Expansions:
         return found
 
     def _of_union(self, union: Union) -> Counter[Union]:
-        """The product of one piece and the rest, less every way in which the two can overlap."""
-        *rest, last = sorted(union, key=lambda number: -self.pieces[number].n_nodes)
-        factors = joined(self.pieces[number] for number in (*rest, last))
-        first = sum(self.pieces[number].n_nodes for number in rest)
-        own = range(first, first + self.pieces[last].n_nodes)
+        """The product of one component and the rest, less every way in which the two can overlap."""
+        *rest, last = sorted(union, key=lambda number: -self.components[number].n_nodes)
+        factors = joined(self.components[number] for number in (*rest, last))
+        first = sum(self.components[number].n_nodes for number in rest)
+        own = range(first, first + self.components[last].n_nodes)
         overlaps: Counter[Union] = Counter()
         for count in range(1, len(own) + 1):
-            for nodes, targets in product(
-                combinations(own, count), permutations(range(first), count)
-            ):
-                moves = dict(zip(nodes, targets, strict=True))
+            for nodes, ends in product(combinations(own, count), permutations(range(first), count)):
+                moves = dict(zip(nodes, ends, strict=True))
                 overlaps[self._merged(factors, [moves.get(v, v) for v in range(own.stop)])] += 1
         found: Counter[Union] = Counter()
         parts = self.one_to_one(tuple(sorted(rest))), self.one_to_one((last,))
@@ -89,4 +86,4 @@ class Expansions:
                 factorial(p + 2 * n) // (factorial(p) * factorial(n) * (-2) ** n)
                 for (*_, p), n in zip(left, lost, strict=True)
             )
-            yield self.union(pieces_of(left, self._convention.directed)), coefficient, lost
+            yield self.union(canonical_components(left, self.tensors.directed)), coefficient, lost

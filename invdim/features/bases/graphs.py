@@ -6,14 +6,13 @@ from math import perm
 import numpy as np
 from scipy import sparse
 
-from invdim.enumeration.listing import Convention
-from invdim.enumeration.pattern import Pattern
+from invdim.enumeration.pattern import Pattern, components_of, factors_of
 from invdim.features.bases.basis import Basis, Work, falling
 from invdim.features.bases.expansions import Expansions
 from invdim.features.bases.homomorphisms import Homomorphisms, Union
 from invdim.features.bases.one_to_one import OneToOne, combine
 from invdim.features.contraction.sparse import sparse_seconds
-from invdim.features.data.batch import Array, Batch, kind_of, n_coordinates, n_kinds
+from invdim.features.data.batch import Array, Batch, n_coordinates
 
 
 class _Planned(Basis):
@@ -28,7 +27,7 @@ class _Planned(Basis):
             return 1 if work == "values" else 4, np.full(len(sizes), terms)
         # Each output runs backwards through about ten steps.
         passes = 2 + 2 * len(plan.outputs) * min(1, 10 / len(plan.steps))
-        return passes, terms * n_coordinates(self.convention, sizes)
+        return passes, terms * n_coordinates(self.tensors, sizes)
 
     def seconds(self, sizes: Array, work: Work) -> Array:
         passes, combining = self._effort(sizes, work)
@@ -55,11 +54,13 @@ class _Planned(Basis):
 class HomomorphismBasis(_Planned):
     """Sums over all maps. It serves sets too, where they are products of power sums."""
 
-    def __init__(self, patterns: Sequence[Pattern], convention: Convention, kind: str) -> None:
-        super().__init__(patterns, convention, kind)
-        expansions = Expansions(convention)
-        unions = [expansions.union(pattern._pieces) for pattern in patterns]
-        self.homomorphisms = Homomorphisms(expansions.pieces, unions, convention, diagonal=True)
+    def __init__(self, patterns: Sequence[Pattern], family: str) -> None:
+        super().__init__(patterns, family)
+        expansions = Expansions(self.tensors)
+        unions = [expansions.union(components_of(pattern)) for pattern in patterns]
+        self.homomorphisms = Homomorphisms(
+            expansions.components, unions, self.tensors, diagonal=True
+        )
         self._rows = [self.homomorphisms.rows[union] for union in unions]
 
     def plain(self, batch: Batch, derivative: bool, variances: Array | None = None) -> Array:
@@ -72,11 +73,11 @@ class HomomorphismBasis(_Planned):
 class MonomialBasis(_Planned):
     """Orbit sums."""
 
-    def __init__(self, patterns: Sequence[Pattern], convention: Convention, kind: str) -> None:
-        super().__init__(patterns, convention, kind)
-        expansions = Expansions(convention)
-        unions = [expansions.union(pattern._pieces) for pattern in patterns]
-        self._sums = OneToOne(unions, expansions, convention)
+    def __init__(self, patterns: Sequence[Pattern], family: str) -> None:
+        super().__init__(patterns, family)
+        expansions = Expansions(self.tensors)
+        unions = [expansions.union(components_of(pattern)) for pattern in patterns]
+        self._sums = OneToOne(unions, expansions)
         self.homomorphisms, self._n_terms = self._sums.homomorphisms, self._sums.n_terms
         self.repeats = np.array([[pattern.n_automorphisms] for pattern in patterns], object)
 
@@ -101,26 +102,25 @@ class HermiteBasis(_Planned):
 
     keeps_whole = False
 
-    def __init__(self, patterns: Sequence[Pattern], convention: Convention, kind: str) -> None:
-        super().__init__(patterns, convention, kind)
-        expansions = Expansions(convention)
+    def __init__(self, patterns: Sequence[Pattern], family: str) -> None:
+        super().__init__(patterns, family)
+        expansions = Expansions(self.tensors)
         columns: dict[Union, int] = {}
         places, coefficients, pairs = [], [], []
         for row, pattern in enumerate(patterns):
-            kinds = [kind_of(factor, convention) for factor in pattern._factors]
-            for union, coefficient, lost in expansions.hermite(pattern._factors):
+            roles = [self.tensors.role_of(factor) for factor in factors_of(pattern)]
+            for union, coefficient, lost in expansions.hermite(factors_of(pattern)):
                 places.append((row, columns.setdefault(union, len(columns))))
                 coefficients.append(coefficient)
-                pairs.append(np.bincount(kinds, lost, n_kinds(convention)))
-        self._places, self._coefficients = (
-            tuple(np.transpose(places)),
-            np.array(coefficients, object),
+                pairs.append(np.bincount(roles, lost, self.tensors.n_roles))
+        self._places, self._lost_pairs = tuple(np.transpose(places)), np.array(pairs)
+        self._coefficients = np.array(coefficients, object)
+        self._sums = OneToOne(list(columns), expansions)
+        self.homomorphisms, self._n_terms = (
+            self._sums.homomorphisms,
+            self._sums.n_terms + len(places),
         )
-        self._lost_pairs = np.array(pairs)
-        self._sums = OneToOne(list(columns), expansions, convention)
-        self.homomorphisms, self._n_terms = self._sums.homomorphisms, self._sums.n_terms
-        self._n_terms += len(places)
-        self._standard = self._mixing(np.ones(n_kinds(convention)))
+        self._standard = self._mixing(np.ones(self.tensors.n_roles))
         self._magnitudes = abs(self._standard)
         self.repeats = np.array([[pattern.n_automorphisms] for pattern in patterns], object)
 

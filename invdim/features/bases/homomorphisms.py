@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from invdim.enumeration.canonical import Piece
-from invdim.enumeration.listing import Convention
+from invdim.enumeration.canonical import Component
+from invdim.enumeration.factors import NodesAndEdges
 from invdim.features.bases.whole import unwrapped
 from invdim.features.contraction import dense
+from invdim.features.contraction.evaluator import forward
 from invdim.features.contraction.plan import plan_for
 from invdim.features.contraction.sparse import SparseSteps
 from invdim.features.data.batch import Array, Batch, coordinates
 
 Union = tuple[int, ...]
-"""A pattern, as the sorted numbers of its connected pieces."""
+"""A pattern, as the sorted numbers of its connected components."""
 
 
 class Homomorphisms:
@@ -23,22 +24,17 @@ class Homomorphisms:
 
     def __init__(
         self,
-        pieces: Sequence[Piece],
+        known: Sequence[Component],
         unions: Iterable[Union],
-        convention: Convention,
+        tensors: NodesAndEdges,
         diagonal: bool,
     ) -> None:
         """Without `diagonal`, the two ends of an edge are never the same node."""
-        self._convention, self._diagonal = convention, diagonal
-        needed = {
-            part
-            for union in unions
-            for i in range(len(union))
-            for part in (union[i:], union[i : i + 1])
-        }
+        self._tensors, self._diagonal = tensors, diagonal
+        needed = {part for u in unions for i in range(len(u)) for part in (u[i:], u[i : i + 1])}
         ordered = sorted(needed | {()}, key=lambda union: (len(union), union))
         self.rows = {union: row for row, union in enumerate(ordered)}
-        self.plan = plan_for((pieces[u[0]] for u in ordered if len(u) == 1), convention.directed)
+        self.plan = plan_for((known[u[0]] for u in ordered if len(u) == 1), tensors.directed)
         self._products = [
             np.array(
                 [[self.rows[part] for part in (u, u[:1], u[1:])] for u in ordered if len(u) == n]
@@ -49,14 +45,13 @@ class Homomorphisms:
     def _inputs(self, batch: Batch) -> dict[Any, Any]:
         sample = 0 if batch.is_sparse else slice(None)
         inputs = {("weight", 0): batch.weights[sample]}
-        for c in range(self._convention.node_dim):
+        for c in range(self._tensors.nodes.dim):
             inputs["node", c] = np.ascontiguousarray(batch.nodes[sample, :, c])
-        for c in range(self._convention.edge_dim):
+        for c in range(self._tensors.edges.dim):
             matrix = batch.edges[c] if batch.is_sparse else batch.edges[:, c]
-            if self._convention.loops:
-                loops = inputs["loop", c] = matrix.diagonal(
-                    *() if batch.is_sparse else (0, 1, 2)
-                ).copy()
+            if self._tensors.edges.diagonal:
+                axes = () if batch.is_sparse else (0, 1, 2)
+                loops = inputs["loop", c] = matrix.diagonal(*axes).copy()
                 if not self._diagonal and batch.is_sparse:
                     matrix = matrix - sparse.diags_array(loops, dtype=loops.dtype)
                 elif not self._diagonal:
@@ -66,7 +61,7 @@ class Homomorphisms:
 
     def _connected(self, batch: Batch, keep: bool = False) -> tuple[Array, list[Any]]:
         execute = SparseSteps(batch.edges) if batch.is_sparse else dense.execute
-        steps = dense.forward(self.plan, self._inputs(batch), keep, execute)
+        steps = forward(self.plan, self._inputs(batch), execute, keep)
         sums = np.ones((len(self.plan.outputs), len(batch.sizes)), batch.weights.dtype)
         for row, output in enumerate(self.plan.outputs):
             sums[row] = steps[output]
@@ -89,7 +84,7 @@ class Homomorphisms:
             return self._jacobian(batch)
         if batch.weights.dtype != np.int64:
             return self._run(batch, keep=False)[0]
-        near = self._connected(batch.mapped(np.float64)._replace(weights=batch.weights * 1.0))[0]
+        near = self._connected(batch.mapped(np.float64))[0]
         signed = any((own < 0).any() for own in (*batch.entries(), batch.weights))
         inexact = signed or near.max(initial=0) >= 2.0**53
         words = self._connected(batch)[0] if inexact else near.astype(np.int64)
@@ -97,8 +92,7 @@ class Homomorphisms:
 
     def word_seconds(self, batch: Batch) -> Array:
         """The time on 64-bit integers beyond that on floats; infinite if `unwrapped` could err."""
-        size = batch.weights.shape[1]
-        unsigned = batch.mapped(abs)._replace(weights=abs(batch.weights))
+        size, unsigned = batch.weights.shape[1], batch.mapped(abs)
         largest = self._connected(unsigned)[0].max(axis=0, initial=0)
         seconds = 0 if batch.is_sparse else 1e-9 * self.plan.multiplications(size)
         safe = (largest * size < 2.0**110) & (unsigned.weights.max(axis=1, initial=0) < 2.0**62)
@@ -107,7 +101,7 @@ class Homomorphisms:
     def _jacobian(self, batch: Batch) -> Array:
         """(rows, samples, coordinates)."""
         sums, steps = self._run(batch, keep=True)
-        width = len(coordinates(self._convention, batch.weights.shape[1]).kind)
+        width = len(coordinates(self._tensors, batch.weights.shape[1]).role)
         found = np.zeros((*sums.shape, width), sums.dtype)
         for row, output in enumerate(self.plan.outputs, 1):
             found[row] = self._flat(batch, dense.backward(self.plan, steps, {output: sums[0]}))
@@ -136,4 +130,4 @@ class Homomorphisms:
                 edges[:, c, each, each] += gradient
             elif name == "node":
                 nodes[..., c] = gradient
-        return coordinates(self._convention, len(each)).flatten_gradient(edges, nodes)
+        return coordinates(self._tensors, len(each)).flatten_gradient(edges, nodes)

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from invdim.enumeration.listing import Convention
 from invdim.features.bases.expansions import Expansions
 from invdim.features.bases.homomorphisms import Homomorphisms, Union
 from invdim.features.data.batch import Array, Batch
@@ -20,12 +19,9 @@ def combine(matrix: Any, rows: Array) -> Array:
 class OneToOne:
     """Results have a row for each of `unions`, an axis of samples, and perhaps of coordinates."""
 
-    def __init__(
-        self, unions: Sequence[Union], expansions: Expansions, convention: Convention
-    ) -> None:
-        terms = [expansions.one_to_one(union) for union in unions]
-        pieces = expansions.pieces
-        self.homomorphisms = Homomorphisms(pieces, set().union(*terms), convention, diagonal=False)
+    def __init__(self, unions: Sequence[Union], expansions: Expansions) -> None:
+        terms, known = [expansions.one_to_one(union) for union in unions], expansions.components
+        self.homomorphisms = Homomorphisms(known, set().union(*terms), expansions.tensors, False)
         self._columns = np.array([self.homomorphisms.rows[term] for row in terms for term in row])
         self._entries = np.array([entry for row in terms for entry in row.values()], object)
         self._matrix = sparse.csr_array(
@@ -33,7 +29,7 @@ class OneToOne:
             shape=(len(terms), len(self.homomorphisms.rows)),
         )
         self._magnitudes, self.n_terms = abs(self._matrix), len(self._entries)
-        self.n_nodes = np.array([sum(pieces[i].n_nodes for i in union) for union in unions], int)
+        self.n_nodes = np.array([sum(known[i].n_nodes for i in union) for union in unions], int)
 
     def _fits(self, batch: Batch) -> Array:
         return self.n_nodes[:, None] <= batch.sizes
@@ -50,10 +46,8 @@ class OneToOne:
     def measured(self, batch: Batch, derivative: bool) -> tuple[Array, Array]:
         """The same, and the magnitude of the terms that make each sum."""
         terms = self.homomorphisms.sums(batch, derivative)
-        return (
-            self._combined(self._matrix, terms, batch),
-            self._combined(self._magnitudes, abs(terms), batch),
-        )
+        found = self._combined(self._matrix, terms, batch)
+        return found, self._combined(self._magnitudes, abs(terms), batch)
 
     def exact(self, batch: Batch, derivative: bool) -> Array:
         """For integers."""
@@ -62,6 +56,5 @@ class OneToOne:
 
     def gradient(self, batch: Batch, coefficients: Array) -> Array:
         """(samples, coordinates), for a combination of the rows."""
-        return self.homomorphisms.gradient(
-            batch, self._matrix.T @ (coefficients * self._fits(batch))
-        )
+        shares = self._matrix.T @ (coefficients * self._fits(batch))
+        return self.homomorphisms.gradient(batch, shares)

@@ -13,8 +13,7 @@ from math import prod
 import numpy as np
 
 from invdim._support.limits import refuse_if_costly
-from invdim.enumeration.listing import Convention
-from invdim.enumeration.pattern import Pattern
+from invdim.enumeration.pattern import Pattern, components_of
 from invdim.features.bases.basis import Basis, Work
 from invdim.features.data.batch import Array, Batch
 
@@ -36,11 +35,11 @@ def _without(whole: Multiset) -> Iterator[tuple[Part, Multiset]]:
 class SetBasis(Basis):
     """Monomial or Hermite features of sets."""
 
-    def __init__(self, patterns: Sequence[Pattern], convention: Convention, kind: str) -> None:
-        super().__init__(patterns, convention, kind)
-        self.hides_signs = kind == "hermite"
+    def __init__(self, patterns: Sequence[Pattern], family: str) -> None:
+        super().__init__(patterns, family)
+        self.hides_signs = family == "hermite"
         wanted = [
-            tuple(sorted(tuple(f[2:] for f in piece.factors) for piece in p._pieces))
+            tuple(sorted(tuple(f[2:] for f in c.factors) for c in components_of(p)))
             for p in patterns
         ]
         needed: set[Multiset] = {(), *wanted}
@@ -49,9 +48,8 @@ class SetBasis(Basis):
             new = {rest for _, rest in _without(whole)} - needed
             needed |= new
             pending += new
-        self._row = {
-            whole: row for row, whole in enumerate(sorted(needed, key=lambda m: (len(m), m)))
-        }
+        ordered = sorted(needed, key=lambda whole: (len(whole), whole))
+        self._row = {whole: row for row, whole in enumerate(ordered)}
         self._wanted = [self._row[whole] for whole in wanted]
         self._terms = [[(a, self._row[rest]) for a, rest in _without(whole)] for whole in self._row]
         self._parts = {part for whole in needed for part in whole}
@@ -71,10 +69,8 @@ class SetBasis(Basis):
             counts = Counter(whole)
             for taken in product(*(range(n + 1) for n in counts.values())):
                 first = Counter(dict(zip(counts, taken, strict=True)))
-                yield (
-                    self._row[tuple(first.elements())],
-                    self._row[tuple((counts - first).elements())],
-                )
+                second = counts - first
+                yield self._row[tuple(first.elements())], self._row[tuple(second.elements())]
 
         rests = {rest for row in self._wanted for _, rest in self._terms[row]}
         return {row: list(halves(whole)) for whole, row in self._row.items() if row in rests}
@@ -90,11 +86,11 @@ class SetBasis(Basis):
         variance = 1 if variances is None else variances[: len(x), None]
         powers = [np.ones_like(x), x]
         for m in range(1, self._top):
-            lower = m * variance * powers[m - 1] if self.kind == "hermite" else 0
+            lower = m * variance * powers[m - 1] if self.family == "hermite" else 0
             powers.append(x * powers[m] - lower)
         return powers, np.ascontiguousarray(batch.weights[:, points].T)
 
-    def _factors(self, powers: list[Array], weights: Array) -> dict[Part, Array]:
+    def _part_values(self, powers: list[Array], weights: Array) -> dict[Part, Array]:
         return {a: prod((powers[m][c] for c, m in a), start=weights) for a in self._parts}
 
     def _running(
@@ -128,12 +124,9 @@ class SetBasis(Basis):
     def _values(self, batch: Batch, variances: Array | None) -> Array:
         sums = np.zeros((len(self._row), len(batch.sizes)), batch.weights.dtype)
         for first in range(0, batch.weights.shape[1], _POINTS_AT_ONCE):
-            factors = self._factors(
-                *self._tables(batch, slice(first, first + _POINTS_AT_ONCE), variances)
-            )
-            sums = np.array(
-                [s[-1] for s in self._running(factors, sums, range(len(sums))).values()]
-            )
+            tables = self._tables(batch, slice(first, first + _POINTS_AT_ONCE), variances)
+            running = self._running(self._part_values(*tables), sums, range(len(sums)))
+            sums = np.array([own[-1] for own in running.values()])
         return sums[self._wanted]
 
     def _derivatives(
@@ -144,7 +137,7 @@ class SetBasis(Basis):
         They need the sums without one point. Joining those before and after it subtracts nothing.
         """
         powers, weights = self._tables(batch, slice(None), variances)
-        factors, start = self._factors(powers, weights), np.zeros(len(self._row), weights.dtype)
+        factors, start = self._part_values(powers, weights), np.zeros(len(self._row), weights.dtype)
         rows = sorted({first for ways in self._splits.values() for first, _ in ways})
         before = self._running(factors, start, rows)
         after = self._running({part: f[::-1].copy() for part, f in factors.items()}, start, rows)
@@ -184,7 +177,7 @@ class SetBasis(Basis):
         """Operations for each point."""
         steps = sum(map(len, self._terms)) + 2 * len(self._row) + len(self._parts) + 3 * self._top
         if derivative:
-            return 3 * steps + self._n_splits + len(self._wanted) * self.convention.node_dim
+            return 3 * steps + self._n_splits + len(self._wanted) * self.tensors.nodes.dim
         return steps
 
     def seconds(self, sizes: Array, work: Work) -> Array:

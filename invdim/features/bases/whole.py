@@ -24,8 +24,7 @@ def doubled(batch: Batch, shift: Array, weight_shift: Array, dtype: type) -> Bat
             return np.asarray(np.frompyfunc(_shifted, 2, 1)(entries, times))
         return np.asarray(np.ldexp(entries, times).astype(dtype))
 
-    found = batch.mapped(lambda entries: converted(entries, shift))
-    return found._replace(weights=converted(batch.weights, weight_shift))
+    return batch.mapped(lambda own: converted(own, shift), converted(batch.weights, weight_shift))
 
 
 def _shifted(entry: float, shift: int) -> int:

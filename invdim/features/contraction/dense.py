@@ -1,30 +1,15 @@
-"""Runs a plan on arrays with any leading axes, forwards and backwards."""
+"""The steps of a plan on NumPy's arrays, and their gradients."""
 
 import heapq
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from invdim.features.contraction.plan import Pin, Plan, Step
+from invdim.features.contraction.evaluator import arguments, dense_step, forward, slices
+from invdim.features.contraction.plan import Plan, Step
 from invdim.features.data.batch import Array
-
-_PINNED_FLOATS = 1 << 16
-
-
-def execute(step: Step, args: Sequence[Array]) -> Any:
-    """One step."""
-    if step.op == "times":
-        return args[0] * args[1]
-    if step.op == "apply":
-        return (args[0] @ args[1][..., None])[..., 0]
-    if step.op == "total":
-        return args[0].sum(axis=-1)
-    if step.op == "chain":
-        return _product(args[0] * args[1][..., None, :], args[2])
-    pin: Pin = step.detail
-    parts = (forward(pin.plan, inputs)[pin.plan.outputs[0]] for _, inputs in _slices(pin, args))
-    return np.concatenate(list(parts), axis=-1)
 
 
 def _product(left: Array, right: Array) -> Any:
@@ -35,27 +20,7 @@ def _product(left: Array, right: Array) -> Any:
     return left @ right
 
 
-def _arguments(step: Step, values: Sequence[Any]) -> list[Any]:
-    return [_transposed(values[arg]) if flipped else values[arg] for arg, flipped in step.args]
-
-
-def _transposed(matrix: Any) -> Any:
-    return matrix.mT if isinstance(matrix, np.ndarray) else matrix.T
-
-
-def forward(
-    plan: Plan,
-    inputs: Mapping[Any, Any],
-    keep: bool = False,
-    execute: Callable[[Step, Sequence[Any]], Any] = execute,
-) -> list[Any]:
-    """The result of each step. Unless all are kept for `backward`, only the outputs remain."""
-    values: list[Any] = []
-    for step, expiring in zip(plan.steps, plan.expiring, strict=True):
-        values.append(execute(step, _arguments(step, values)) if step.args else inputs[step.detail])
-        for old in () if keep else expiring:
-            values[old] = None
-    return values
+execute = partial(dense_step, np.concatenate, matmul=_product)
 
 
 def backward(plan: Plan, values: Sequence[Array], seeds: Mapping[int, Array]) -> dict[Any, Array]:
@@ -68,7 +33,7 @@ def backward(plan: Plan, values: Sequence[Array], seeds: Mapping[int, Array]) ->
         if not step.args:
             found[step.detail] = gradient
             continue
-        pulled = _pull(step, _arguments(step, values), gradient)
+        pulled = _pull(step, arguments(step, values), gradient)
         for (arg, flipped), part in zip(step.args, pulled, strict=True):
             part = part.mT if flipped else part
             if arg not in pending:
@@ -81,37 +46,21 @@ def _pull(step: Step, args: Sequence[Array], gradient: Array) -> Sequence[Array]
     if step.op == "times":
         return gradient * args[1], gradient * args[0]
     if step.op == "apply":
-        matrix, vector = args
-        return gradient[..., None] * vector[..., None, :], (gradient[..., None, :] @ matrix)[
-            ..., 0, :
-        ]
+        backwards = (gradient[..., None, :] @ args[0])[..., 0, :]
+        return gradient[..., None] * args[1][..., None, :], backwards
     if step.op == "total":
         return [np.broadcast_to(gradient[..., None], (*gradient.shape, args[0].shape[-1]))]
     if step.op == "chain":
         left, middle, right = args[0], args[1][..., None, :], args[2]
         shared = gradient @ right.mT
         return shared * middle, (shared * left).sum(axis=-2), (left * middle).mT @ gradient
-    pin: Pin = step.detail
-    axis = gradient.ndim - 1
+    pin, axis = step.detail, gradient.ndim - 1
     totals = [np.zeros(gradient.shape[:axis] + arg.shape[axis:], gradient.dtype) for arg in args]
-    for chosen, inputs in _slices(pin, args):
-        values = forward(pin.plan, inputs, keep=True)
-        for i, part in backward(
-            pin.plan, values, {pin.plan.outputs[0]: gradient[..., chosen]}
-        ).items():
+    for chosen, inputs in slices(pin, args):
+        seeds = {pin.plan.outputs[0]: gradient[..., chosen]}
+        for i, part in backward(pin.plan, forward(pin.plan, inputs, execute, True), seeds).items():
             if i < pin.n_rows:
                 totals[i][..., chosen, :] = part
             else:
                 totals[i] += part.sum(axis=axis)
     return totals
-
-
-def _slices(pin: Pin, args: Sequence[Array]) -> Iterator[tuple[slice, dict[int, Array]]]:
-    """A few values of the pinned node at a time, as one more leading axis."""
-    axis, size = args[0].ndim - 2, args[0].shape[-1]
-    leading = np.prod(np.broadcast_shapes(*(arg.shape[:axis] for arg in args)), dtype=int)
-    stride = max(1, _PINNED_FLOATS // max(1, leading * size**2))
-    shared = {i: np.expand_dims(arg, axis) for i, arg in enumerate(args)}
-    for start in range(0, max(size, 1), stride):
-        chosen = slice(start, start + stride)
-        yield chosen, shared | {i: args[i][..., chosen, :] for i in range(pin.n_rows)}

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 import networkx
 
-from invdim.enumeration.canonical import NODE, Piece
+from invdim.enumeration.canonical import Component
+from invdim.enumeration.factors import NODE
 
 Ref = tuple[int, bool]
 """A step's result, and whether it is transposed."""
@@ -46,9 +47,8 @@ class Plan:
         self.expiring: list[list[int]] = [[] for _ in steps]
         for arg in last.keys() - set(outputs):
             self.expiring[last[arg]].append(arg)
-        self._census: Counter[tuple[str, int, Any]] = Counter(
-            (s.op, s.rank, s.detail if s.op == "pin" else 0) for s in steps
-        )
+        census: list[Any] = [(s.op, s.rank, s.detail if s.op == "pin" else 0) for s in steps]
+        self._census = Counter(census)
         self._most, self._all = {}, {}
         for rank in (1, 2):
             made = [step.rank == rank for step in steps]
@@ -56,9 +56,8 @@ class Plan:
             self._most[rank], self._all[rank] = max(accumulate(changes), default=0), sum(made)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Plan) and (self.steps, self.outputs) == (
-            other.steps,
-            other.outputs,
+        return (
+            isinstance(other, Plan) and self.steps == other.steps and self.outputs == other.outputs
         )
 
     def __hash__(self) -> int:
@@ -98,13 +97,13 @@ class Pin(NamedTuple):
     """The most links between the pinned node and another."""
 
 
-def plan_for(pieces: Iterable[Piece], directed: bool) -> Plan:
+def plan_for(components: Iterable[Component], directed: bool) -> Plan:
     """Its inputs are ("weight", 0), and ("node" | "loop" | "edge", channel)."""
     planner, outputs = _Planner(), []
-    for piece in pieces:
-        own = {node: [planner.input(("weight", 0), 1)] for node in range(piece.n_nodes)}
+    for component in components:
+        own = {node: [planner.input(("weight", 0), 1)] for node in range(component.n_nodes)}
         links: Links = {node: {} for node in own}
-        for i, j, channel, power in piece.factors:
+        for i, j, channel, power in component.factors:
             if j in (i, NODE):
                 own[i] += [planner.input(("loop" if i == j else "node", channel), 1)] * power
             else:
@@ -147,10 +146,8 @@ class _Planner:
         flipped = sorted(map(self._flip, ordered))
         result, *others = min(ordered, flipped)
         for ref in others:
-            result = self._add(
-                Step("times", self._steps[ref[0]].rank, (result, ref)),
-                {result[0], ref[0]} <= self._symmetric,
-            )
+            step = Step("times", self._steps[ref[0]].rank, (result, ref))
+            result = self._add(step, {result[0], ref[0]} <= self._symmetric)
         if ordered == flipped:
             self._symmetric.add(result[0])
         return self._flip(result) if flipped < ordered else result

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from invdim._support.limits import refuse_if_costly
 from invdim.features.contraction import dense
+from invdim.features.contraction.evaluator import forward
 from invdim.features.contraction.plan import Pin, Plan, Step
 from invdim.features.data.batch import Array
 
@@ -24,6 +25,7 @@ class _Split(NamedTuple):
     rest: Any
     left: Any
     right: Any
+    ndim: int = 2
 
     @property
     def T(self) -> "_Split":
@@ -55,7 +57,7 @@ class SparseSteps:
 
     def __call__(self, step: Step, args: Sequence[Any]) -> Any:
         if step.op == "apply":
-            rest, left, right = _split(args[0])
+            rest, left, right, _ = _split(args[0])
             return rest @ args[1] + left @ (right.T @ args[1])
         if step.op == "pin":
             return _pinned(step.detail, [a.joined() if isinstance(a, _Split) else a for a in args])
@@ -215,5 +217,5 @@ def _pinned(pin: Pin, args: Sequence[Any]) -> Array:
             i: centre @ blocks[id(a)] if i < pin.n_rows else blocks[id(a)]
             for i, a in enumerate(args)
         }
-        found[node] = dense.forward(pin.plan, inputs, execute=execute)[pin.plan.outputs[0]]
+        found[node] = forward(pin.plan, inputs, execute)[pin.plan.outputs[0]]
     return found

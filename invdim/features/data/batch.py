@@ -5,8 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from invdim.enumeration.canonical import NODE, Factor
-from invdim.enumeration.listing import Convention
+from invdim.enumeration.factors import NodesAndEdges
 
 Array = np.ndarray[Any, Any]
 Size = TypeVar("Size", int, Array)
@@ -34,13 +33,14 @@ class Batch(NamedTuple):
         """Some of the samples."""
         return self if self.is_sparse else Batch(*(array[chosen] for array in self))
 
-    def mapped(self, function: Any) -> "Batch":
-        """The same samples, with a function applied to the entries that keeps 0 at 0."""
+    def mapped(self, function: Any, weights: Array | None = None) -> "Batch":
+        """Apply a function that keeps 0 at 0 to the entries, and to the weights unless given."""
         if self.is_sparse:
             edges = [type(m)((function(m.data), m.indices, m.indptr), m.shape) for m in self.edges]
         else:
             edges = function(self.edges)
-        return self._replace(edges=edges, nodes=function(self.nodes))
+        weights = function(self.weights) if weights is None else weights
+        return self._replace(edges=edges, nodes=function(self.nodes), weights=weights)
 
     def entries(self) -> list[Array]:
         """(samples, entries) for each channel and each attribute. Zeros may be left out."""
@@ -50,39 +50,31 @@ class Batch(NamedTuple):
         ]
 
 
-def n_kinds(convention: Convention) -> int:
-    """Relabelling mixes the coordinates of one kind: a node attribute, a channel, its loops."""
-    return convention.node_dim + convention.edge_dim * (1 + convention.loops)
-
-
-def kind_of(factor: Factor, convention: Convention) -> int:
-    """The kind of the coordinate in a factor."""
-    i, j, channel, _ = factor
-    return channel if j == NODE else convention.node_dim + convention.edge_dim * (i == j) + channel
-
-
-def n_coordinates(convention: Convention, size: Size) -> Size:
+def n_coordinates(tensors: NodesAndEdges, size: Size) -> Size:
     """The number of free coordinates."""
-    slots = size * (size - 1) // (2 - convention.directed) + size * convention.loops
-    return slots * convention.edge_dim + size * convention.node_dim
+    slots = size * (size - 1) // (2 - tensors.directed) + size * tensors.edges.diagonal
+    return slots * tensors.edges.dim + size * tensors.nodes.dim
+
+
+def n_stored(tensors: NodesAndEdges, size: Any) -> Any:
+    """The number of entries in the arrays of a sample, free or not."""
+    return sum(tensor.dim * size ** len(tensor.indices) for tensor in tensors)
 
 
 class Coordinates:
     """The free coordinates at a size: edges and then nodes, each as `ravel` orders a sample."""
 
-    def __init__(self, convention: Convention, size: int) -> None:
-        node_dim, edge_dim, directed, loops, _ = self._convention = convention
-        self._size = size
+    def __init__(self, tensors: NodesAndEdges, size: int) -> None:
+        self._tensors, self._size = tensors, size
+        node_dim, edge_dim = (tensor.dim for tensor in tensors)
         free = np.ones((size, size) if edge_dim else (0, 0), dtype=bool)
-        np.fill_diagonal(free, loops)
-        self._slots = np.nonzero(
-            (free if directed else np.triu(free))[..., None] & np.ones(edge_dim, bool)
-        )
-        i, j, channel = self._slots
+        np.fill_diagonal(free, tensors.edges.diagonal)
+        free = free if tensors.directed else np.triu(free)
+        i, j, channel = self._slots = np.nonzero(free[..., None] & np.ones(edge_dim, bool))
         node, attribute = np.indices((size, node_dim)).reshape(2, size * node_dim)
         self.first, self.second = np.r_[i, node], np.r_[j, node]
         self.channel = np.r_[channel, attribute]
-        self.kind = np.r_[node_dim + edge_dim * (i == j) + channel, attribute]
+        self.role = np.r_[node_dim + edge_dim * (i == j) + channel, attribute]
 
     def present(self, sizes: Array) -> Array:
         """For each padded sample, which coordinates are its own."""
@@ -96,7 +88,7 @@ class Coordinates:
     def flatten_gradient(self, edges: Array, nodes: Array) -> Array:
         """As `flatten`, where both entries of an undirected edge count towards their coordinate."""
         flat = self.flatten(edges, nodes)
-        if not self._convention.directed:
+        if not self._tensors.directed:
             i, j, channel = self._slots
             flat[:, : len(i)] += edges[:, channel, j, i] * (i != j)
         return flat
@@ -104,11 +96,11 @@ class Coordinates:
     def unflatten(self, flat: Array) -> tuple[Array, Array]:
         """Edges (..., channels, d, d) and nodes (..., d, attributes)."""
         (i, j, channel), leading, d = self._slots, flat.shape[:-1], self._size
-        edges = np.zeros((*leading, self._convention.edge_dim, d, d))
+        edges = np.zeros((*leading, self._tensors.edges.dim, d, d))
         edges[..., channel, i, j] = flat[..., : len(i)]
-        if not self._convention.directed:
+        if not self._tensors.directed:
             edges[..., channel, j, i] = flat[..., : len(i)]
-        return edges, flat[..., len(i) :].reshape(*leading, d, self._convention.node_dim)
+        return edges, flat[..., len(i) :].reshape(*leading, d, self._tensors.nodes.dim)
 
 
 coordinates = lru_cache(maxsize=8)(Coordinates)

@@ -11,9 +11,10 @@ from scipy import sparse
 from invdim._support.arrays import real_array, real_sparse
 from invdim._support.limits import refuse_if_costly
 from invdim._support.validation import shown
-from invdim.enumeration.listing import Convention
+from invdim.enumeration.factors import NodesAndEdges
 from invdim.errors import InvalidTypeError, InvalidValueError, warn
 from invdim.features.data.batch import Array
+from invdim.spaces.tensor import Tensor
 
 
 class Sample(NamedTuple):
@@ -28,7 +29,7 @@ class Sample(NamedTuple):
     """The share of the largest edge that may be rounding error, in the type that was given."""
 
 
-def check_names(samples: Sequence[Any], convention: Convention, names: tuple[Any, Any]) -> None:
+def check_names(samples: Sequence[Any], tensors: NodesAndEdges, names: tuple[Any, Any]) -> None:
     """Refuse what cannot name an attribute, and warn of an edge attribute that no edge has."""
     graphs = [sample for sample in samples if isinstance(sample, networkx.Graph)]
     try:
@@ -38,7 +39,7 @@ def check_names(samples: Sequence[Any], convention: Convention, names: tuple[Any
         raise InvalidTypeError(
             f"edge_attribute and node_attribute must each be one name, but are {shown(names)}."
         ) from None
-    if not graphs or not convention.edge_dim or names[0] in (None, "weight"):
+    if not graphs or not tensors.edges.dim or names[0] in (None, "weight"):
         return
     found: dict[Any, Any] = {}
     for graph in graphs:
@@ -53,14 +54,14 @@ def check_names(samples: Sequence[Any], convention: Convention, names: tuple[Any
         )
 
 
-def read_sample(sample: Any, convention: Convention, words: str, names: tuple[Any, Any]) -> Sample:
+def read_sample(sample: Any, tensors: NodesAndEdges, words: str, names: tuple[Any, Any]) -> Sample:
     """`words` name the sample, and `names` are networkx's edge and node attribute."""
-    node_dim, edge_dim = convention[:2]
+    node_dim, edge_dim = (tensor.dim for tensor in tensors)
     if isinstance(sample, networkx.Graph):
-        return _from_networkx(sample, convention, words, names)
+        return _from_networkx(sample, tensors, words, names)
     if isinstance(sample, np.ndarray) and sample.dtype == object and sample.shape == (2,):
         sample = list(sample)  # a row of an array of pairs
-    if _is_pair(sample, convention):
+    if _is_pair(sample, tensors):
         edges, nodes = sample
     elif node_dim and edge_dim:
         raise InvalidValueError(
@@ -74,11 +75,14 @@ def read_sample(sample: Any, convention: Convention, words: str, names: tuple[An
         edges = edges if sparse.issparse(edges) else real_array(words, edges)
         if edges.dtype.kind == "f" and edges.dtype.itemsize < 8:
             rounding = 1e-5
-        edges = _read_edges(edges, edge_dim, words)
-        size = (edges[0] if isinstance(edges, list) else edges).shape[0]
+        size = _checked_size(edges.shape, tensors.edges, None, words)
+        if sparse.issparse(edges):
+            edges = [real_sparse(words, edges)] if edges.ndim == 2 else _dense(edges, words)
     if nodes is not None or node_dim:
-        nodes = _read_nodes(nodes, node_dim, size, words)
-        size = len(nodes)
+        nodes = _dense(nodes, words) if sparse.issparse(nodes) else real_array(words, nodes)
+        if nodes.shape == (0,) and node_dim != 1:
+            nodes = nodes.reshape(0, node_dim)
+        size = _checked_size(nodes.shape, tensors.nodes, size, words)
     if not edge_dim and edges is not None and edges.shape[:2] != (size, size):
         raise InvalidValueError(
             f"{words} holds two arrays, but is no pair (edges, nodes). Pass each set as a sample."
@@ -86,30 +90,16 @@ def read_sample(sample: Any, convention: Convention, words: str, names: tuple[An
     return Sample(edges if edge_dim else None, nodes, size or 0, rounding)
 
 
-def _is_pair(sample: Any, convention: Convention) -> bool:
+def _is_pair(sample: Any, tensors: NodesAndEdges) -> bool:
     if not isinstance(sample, tuple | list) or len(sample) != 2:
         return False
-    if convention.node_dim and convention.edge_dim:
+    if tensors.nodes.dim and tensors.edges.dim:
         return True
-    unused = sample[1 if convention.edge_dim else 0]
+    unused = sample[1 if tensors.edges.dim else 0]
     if unused is None or sparse.issparse(unused):
         return True
-    return (
-        isinstance(unused, np.ndarray)
-        and unused.ndim > 1
-        and (not convention.edge_dim or not unused.size)
-    )
-
-
-def _read_edges(edges: Any, edge_dim: int, words: str) -> Any:
-    shape = edges.shape
-    if len(shape) < 2 or shape[0] != shape[1] or (shape[2:] or (1,)) != (edge_dim,):
-        raise _wrong_shape(
-            words, "edges", shape, "(d, d)" if edge_dim == 1 else f"(d, d, {edge_dim})"
-        )
-    if not sparse.issparse(edges):
-        return edges
-    return [real_sparse(words, edges)] if edges.ndim == 2 else _dense(edges, words)
+    is_matrix = isinstance(unused, np.ndarray) and unused.ndim > 1
+    return is_matrix and not (tensors.edges.dim and unused.size)
 
 
 def _dense(matrix: Any, words: str) -> Array:
@@ -118,43 +108,39 @@ def _dense(matrix: Any, words: str) -> Array:
     return real_sparse(words, matrix).toarray()
 
 
-def _read_nodes(nodes: Any, node_dim: int, size: int | None, words: str) -> Array:
-    array = _dense(nodes, words) if sparse.issparse(nodes) else real_array(words, nodes)
-    if array.shape == (0,) and node_dim != 1:
-        array = array.reshape(0, node_dim)
-    if not array.ndim or (array.shape[1:] or (1,)) != (node_dim,) or size not in (None, len(array)):
-        expected = f"({'d' if size is None else size}, {node_dim})"
-        raise _wrong_shape(words, "points" if size is None else "nodes", array.shape, expected)
-    return array
-
-
-def _wrong_shape(words: str, part: str, shape: Any, expected: str) -> InvalidValueError:
-    return InvalidValueError(
-        f"{words} has {part} of shape {shape}, but the space needs {expected}. Check the space's "
-        "dimensions, and put even a single sample in a list."
+def _checked_size(shape: tuple[int, ...], tensor: Tensor, size: int | None, words: str) -> int:
+    """The one length of a tensor's axes. The axis of a single attribute may be left out."""
+    rank = len(tensor.indices)
+    axes = shape[:1] * rank if size is None else (size,) * rank
+    if shape and shape[:rank] == axes and (shape[rank:] or (1,)) == (tensor.dim,):
+        return shape[0]
+    part = "edges" if rank > 1 else "points" if size is None else "nodes"
+    needed = ["d" if size is None else size] * rank + [tensor.dim] * (rank == 1 or tensor.dim > 1)
+    raise InvalidValueError(
+        f"{words} has {part} of shape {shape}, but the space needs ({', '.join(map(str, needed))}). "
+        "Check the space's dimensions, and put even a single sample in a list."
     )
 
 
 def _from_networkx(
-    graph: Any, convention: Convention, words: str, names: tuple[Any, Any]
+    graph: Any, tensors: NodesAndEdges, words: str, names: tuple[Any, Any]
 ) -> Sample:
-    def table(kind: str, name: Any, items: list[tuple[Any, Any]], dim: int) -> Array:
+    def table(noun: str, name: Any, items: list[tuple[Any, Any]], dim: int) -> Array:
         label, rows = f"{words}'s attribute {name!r}", []
         for owner, value in items:
             single = value is None or np.isscalar(value)
             rows.append([value] if single else real_array(label, value).ravel())
             if value is None or len(rows[-1]) != dim:
                 raise InvalidValueError(
-                    f"{words}: {kind} {shown(owner)} needs {dim} number(s) in its attribute "
-                    f"{name!r}, but has {shown(value)}. Set it, or choose another {kind}_attribute."
+                    f"{words}: {noun} {shown(owner)} needs {dim} number(s) in its attribute "
+                    f"{name!r}, but has {shown(value)}. Set it, or choose another {noun}_attribute."
                 )
         return real_array(label, rows).reshape(len(items), dim)
 
-    (node_dim, edge_dim), (edge_name, node_name), size = convention[:2], names, len(graph)
-    nodes, channels = None, None
-    if node_dim:
+    (edge_name, node_name), size, nodes, channels = names, len(graph), None, None
+    if node_dim := tensors.nodes.dim:
         nodes = table("node", node_name, list(graph.nodes(data=node_name)), node_dim)
-    if edge_dim:
+    if edge_dim := tensors.edges.dim:
         number = {node: i for i, node in enumerate(graph)}
         arcs = [((u, v), data.get(edge_name, 1)) for u, v, data in graph.edges(data=True)]
         if not graph.is_directed():

@@ -8,9 +8,9 @@ from scipy import sparse
 
 from invdim._support.arrays import read_collection, real_array
 from invdim._support.limits import refuse_if_costly
-from invdim.enumeration.listing import Convention
+from invdim.enumeration.factors import NodesAndEdges
 from invdim.errors import InvalidValueError
-from invdim.features.data.batch import Array, Batch
+from invdim.features.data.batch import Array, Batch, n_stored
 from invdim.features.data.reading import Sample, check_names, read_sample
 
 BATCH_FLOATS = 1 << 22
@@ -24,14 +24,14 @@ class Samples:
     """Shapes are checked at once, and entries as their batch is made. Nothing else is copied."""
 
     def __init__(
-        self, X: Any, convention: Convention, names: tuple[Any, Any], node_weights: Any = None
+        self, X: Any, tensors: NodesAndEdges, names: tuple[Any, Any], node_weights: Any = None
     ) -> None:
-        self.convention = convention
+        self.tensors = tensors
         X = read_collection("X", X)
         self._stacked = X if isinstance(X, np.ndarray) else None
-        check_names(X if self._stacked is None else [], convention, names)
+        check_names(X if self._stacked is None else [], tensors, names)
         self._samples = [
-            read_sample(sample, convention, f"Sample {i}", names)
+            read_sample(sample, tensors, f"Sample {i}", names)
             for i, sample in enumerate(X if self._stacked is None else X[:1])
         ]
         self.sizes = np.resize(np.array([s.size for s in self._samples], dtype=int), len(X))
@@ -60,7 +60,7 @@ class Samples:
 
     def check(self) -> None:
         """Check every entry."""
-        for _ in self.batches(lambda d: 3 * d * d * self.convention.edge_dim, keep_sparse=True):
+        for _ in self.batches(lambda d: 3 * d * d * self.tensors.edges.dim, keep_sparse=True):
             pass
 
     def batches(
@@ -80,9 +80,7 @@ class Samples:
         falling, start = -self.sizes[places], 0
         while start < len(places):
             size = int(-falling[start])
-            each = floats(size) + size * (
-                size * self.convention.edge_dim + self.convention.node_dim
-            )
+            each = floats(size) + n_stored(self.tensors, size)
             refuse_if_costly(
                 f"Sample {places[start]}, of size {size},",
                 0,
@@ -90,14 +88,14 @@ class Samples:
                 "Lower the degree; transform also takes large graphs as sparse matrices.",
             )
             similar = np.searchsorted(falling, -(0.85 * size - 2), side="right")
-            matrix = size * size * self.convention.edge_dim
+            matrix = size * size * self.tensors.edges.dim
             most = min(BATCH_FLOATS / (each + 1), _MATRIX_FLOATS / (matrix + 1))
             stop = min(int(similar), start + max(1, int(most)))
             yield self._dense_batch(places[start:stop], size)
             start = stop
 
     def _dense_batch(self, places: Array, d: int) -> Batch:
-        node_dim, edge_dim = self.convention[:2]
+        node_dim, edge_dim = (tensor.dim for tensor in self.tensors)
         n, sizes = len(places), self.sizes[places]
         edges, nodes = np.zeros((n, edge_dim, d, d)), np.zeros((n, d, node_dim))
         weights = (np.arange(d) < sizes[:, None]).astype(float)
@@ -116,16 +114,15 @@ class Samples:
         for row, place in enumerate(places if self._weights else ()):
             weights[row, : sizes[row]] = self._weights[place]  # type: ignore[index]
         _refuse(places, ~np.isfinite(nodes).all(axis=(1, 2)), _NOT_FINITE)
-        return Batch(
-            places, sizes, self._checked(places, edges) if edges.size else edges, nodes, weights
-        )
+        edges = self._checked(places, edges) if edges.size else edges
+        return Batch(places, sizes, edges, nodes, weights)
 
     def _checked(self, places: Array, edges: Array) -> Array:
         def largest(entries: Array) -> Any:
-            return abs(entries).reshape(len(places), self.convention.edge_dim, -1).max(axis=2)
+            return abs(entries).reshape(len(places), self.tensors.edges.dim, -1).max(axis=2)
 
         _refuse(places, ~np.isfinite(edges).all(axis=(1, 2, 3)), _NOT_FINITE)
-        if self.convention.binary:
+        if self.tensors.edges.binary:
             _refuse(places, ((edges != 0) & (edges != 1)).any(axis=(1, 2, 3)), _NOT_BINARY)
 
         def check_small(entries: Array, fault: str) -> None:
@@ -133,10 +130,10 @@ class Samples:
             _refuse(places, (largest(entries) > rounding * largest(edges)).any(axis=1), fault)
 
         diagonal = np.einsum("ncii->nci", edges)
-        if not self.convention.loops and diagonal.any():
+        if not self.tensors.edges.diagonal and diagonal.any():
             check_small(diagonal, _LOOPS)
             diagonal[:] = 0
-        if not self.convention.directed and not np.array_equal(edges, edges.mT):
+        if not self.tensors.directed and not np.array_equal(edges, edges.mT):
             halves = edges / 2
             check_small(halves - halves.mT, _ASYMMETRIC)
             return np.asarray(halves + halves.mT)
@@ -144,23 +141,23 @@ class Samples:
 
     def _sparse_batch(self, place: int) -> Batch:
         given, attributes, size, rounding = self._samples[place]
-        memory = 8.0 * size * (self.convention.node_dim + 8 * len(given))
+        memory = 8.0 * size * (self.tensors.nodes.dim + 8 * len(given))
         refuse_if_costly(f"Sample {place}, of size {size},", 0, memory, "Use fewer nodes.")
         places, channels = np.array([place]), []
-        nodes = np.zeros((1, size, self.convention.node_dim))
+        nodes = np.zeros((1, size, self.tensors.nodes.dim))
         if attributes is not None:
             nodes[0] = attributes.reshape(nodes.shape[1:])
         for channel in given:
             matrix = sparse.csr_array(channel, copy=True)
             matrix.sum_duplicates()
             _refuse(places, [not np.isfinite(np.r_[matrix.data, nodes.ravel()]).all()], _NOT_FINITE)
-            if self.convention.binary:
+            if self.tensors.edges.binary:
                 _refuse(places, [not np.isin(matrix.data, (0, 1)).all()], _NOT_BINARY)
             small = rounding * abs(matrix).max()
-            if not self.convention.loops:
+            if not self.tensors.edges.diagonal:
                 _refuse(places, [abs(matrix.diagonal()).max() > small], _LOOPS)
                 matrix = matrix - sparse.diags_array(matrix.diagonal())
-            if not self.convention.directed:
+            if not self.tensors.directed:
                 _refuse(places, [abs(matrix / 2 - matrix.T / 2).max() > small], _ASYMMETRIC)
                 matrix = matrix / 2 + matrix.T / 2
             channels.append(sparse.csr_array(matrix))
@@ -173,17 +170,14 @@ class Samples:
     def shaped(self, place: int, edges: Array, nodes: Array) -> Any:
         """Padded arrays, with any leading axes, in the shape that this sample was given in."""
         own, attributes, d, _ = self._sample(place)
-        nodes = (
-            nodes[..., :d, 0]
-            if attributes is not None and attributes.ndim == 1
-            else nodes[..., :d, :]
-        )
-        if not self.convention.edge_dim:
+        is_flat = attributes is not None and attributes.ndim == 1
+        nodes = nodes[..., :d, 0] if is_flat else nodes[..., :d, :]
+        if not self.tensors.edges.dim:
             return nodes
         edges = np.moveaxis(edges[..., :d, :d], -3, -1)
         has_channels = len(own) > 1 if isinstance(own, list) else own.ndim == 3
         edges = edges if has_channels else edges[..., 0]
-        return (edges, nodes) if self.convention.node_dim else edges
+        return (edges, nodes) if self.tensors.nodes.dim else edges
 
     def collect(self, results: Iterable[tuple[Batch, Array, Array]]) -> Any:
         """Edges and nodes for each batch, as one array if X was one, and else as a list."""
