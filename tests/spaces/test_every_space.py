@@ -45,7 +45,8 @@ SPACES = [
     Graphs(1, 2, False, True, True),
     *(Hypergraphs(3, 0, 1, *flags) for flags in CONVENTIONS),
     Equivariant(Hypergraphs(1, 1, binary=True), "edges"),
-    Equivariant(Hypergraphs(2, 1, 1, False)),
+    Hypergraphs(1, 1, binary=True),
+    Hypergraphs(2, 1, 1, False),
     Hypergraphs(3, 1, 1, False, True, True),
     Hypergraphs(3, 0, 1, True, False, True),
     Hypergraphs(4, 1, 1, False, False),
@@ -89,11 +90,12 @@ def has_components(schema):
 
 
 def has_patterns(schema):
-    return has_components(schema) and most_axes(schema) <= 2
+    return has_components(schema) and [t.indices for t in schema.tensors] in (["a"], ["a", "aa"])
 
 
 def has_growth_law(schema):
-    return has_patterns(schema) and held(schema) and not any(t.binary for t in held(schema))
+    is_real = not any(tensor.binary for tensor in held(schema))
+    return has_components(schema) and most_axes(schema) in (1, 2) and is_real
 
 
 def spaces(that=lambda schema: True):
