@@ -39,7 +39,7 @@ def two_workers() -> None:
 
 
 def projections() -> None:
-    """Time one real batch of the split that a large cluster takes, and multiply."""
+    """Time one real task of the split that a large cluster takes, and multiply."""
     for degree in (150, 200):
         split = chinese_remainders.splits(schema_of(Graphs()).characters, degree, None)[-1]
         seconds, peak = in_new_process(
@@ -47,15 +47,15 @@ def projections() -> None:
             "characters = invdim.schema_of(Graphs()).characters\n"
             f"split = chinese_remainders.splits(characters, {degree}, None)[-1]\n"
             f"job = chinese_remainders._job(characters, {degree}, None, split)\n"
-            "job.compute(job.pieces[-job.cost.batch :])"
+            "job.compute(job.pieces[-job.cost.most :])"
         )
         n_pieces = split.n_primes * split.n_values
-        batches = ceil(n_pieces / split.cost.batch)
+        tasks = ceil(n_pieces / split.cost.most)
         print(
-            f"degree {degree}: {n_pieces} pieces in {batches} batches. Measured for one batch: "
+            f"degree {degree}: {n_pieces} pieces in {tasks} tasks. Measured for one task: "
             f"{duration(seconds)} and {amount(peak)}; the model says "
-            f"{duration(split.seconds / batches)} and {amount(split.memory)}. Projected: "
-            f"{duration(batches * seconds)} of one core, {duration(ceil(batches / 100) * seconds)} "
+            f"{duration(split.seconds / tasks)} and {amount(split.memory)}. Projected: "
+            f"{duration(tasks * seconds)} of one core, {duration(ceil(tasks / 100) * seconds)} "
             "on 100 workers",
             flush=True,
         )

@@ -58,7 +58,7 @@ class GrowthLaw:
 
     def check_range(self, degree: int) -> None:
         """Refuse a degree, or a number of attributes, at which the estimates lose their digits."""
-        if degree > MAX_DEGREE or self.real.coordinates(2) > 8 * MAX_ATTRIBUTES:
+        if degree > MAX_DEGREE or self.real.coordinates([2]) > 8 * MAX_ATTRIBUTES:
             raise LimitError(
                 f"The estimates hold their digits up to degree {MAX_DEGREE:.0e} and "
                 f"{MAX_ATTRIBUTES:.0e} attributes, and this is past that. "
@@ -84,7 +84,7 @@ class SetLaw(GrowthLaw):
 
     @property
     def threshold(self) -> Fraction:
-        return 1 - Fraction(1, self.real.coordinates(1) + 1)
+        return 1 - Fraction(1, self.real.coordinates([1]) + 1)
 
     def leading_term(self, k: mpmath.mpf) -> mpmath.mpf:
         r = to_mpf(dim := self.threshold.numerator)
@@ -115,7 +115,7 @@ class SetLaw(GrowthLaw):
 def law_of(schema: Schema) -> GrowthLaw:
     """The growth law of a space. A space that has none is refused."""
     characters = GROWTH_LAW.check(COORDINATES.check(schema)).characters
-    return (SetLaw if characters.arity == 1 else GrowthLaw)(characters.real)
+    return (SetLaw if characters.arity() == 1 else GrowthLaw)(characters.real)
 
 
 def critical_exponent(space: Space) -> Fraction:

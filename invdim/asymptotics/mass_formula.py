@@ -20,11 +20,11 @@ def mass_formula(real: Character, degree: int, *, cumulative: bool = False) -> t
     extra = int(cumulative)  # one fixed coordinate more makes up the missing degree
 
     def identity(n: int) -> float:
-        return _log_monomials(real.coordinates(n) + extra, degree) - lgamma(n + 1)
+        return _log_monomials(real.coordinates([n]) + extra, degree) - lgamma(n + 1)
 
     def swap(n: int) -> float:
-        fixed = real.at({1: n, 2: n + 2})
-        pairs = (real.coordinates(n + 2) - fixed) // 2
+        fixed = real.at({(0, 1): n, (0, 2): n + 2})
+        pairs = (real.coordinates([n + 2]) - fixed) // 2
         return _log_symmetric_monomials(fixed + extra, pairs, degree) - lgamma(n + 1)
 
     peak = bisection.peak(identity, 1, 2 * degree + 2, slack=isqrt(degree) // 200)

@@ -9,7 +9,7 @@ from invdim._support.digits import to_digits
 from invdim.cli.options import engine, engine_options, number
 from invdim.cli.output import tell, write
 from invdim.cli.spaces import space_group
-from invdim.counts.closed_forms import ClosedForm, closed_form, product_exponent
+from invdim.counts.closed_forms import ClosedForm, Product, closed_form
 from invdim.spaces import Space, schema_of
 
 
@@ -40,26 +40,27 @@ def _written(form: ClosedForm, latex: bool) -> str:
     terms = [term(k, c) for k, c in enumerate(form.numerator) if c]
     factors = [power(f"(1 - {power('t', a)})", n) for a, n in form.denominator]
     text, below = "".join(terms).removeprefix(" + ") or "0", times.join(factors)
-    if len(terms) > 1 and not latex and (factors or form.product):
+    if len(terms) > 1 and not latex and (factors or form.products):
         text = f"({text})"
     if factors and latex:
         text = rf"\frac{{{text}}}{{{below}}}"
     elif factors:
         text += f" / ({below})" if len(factors) > 1 else f" / {below}"
-    if form.product:
-        text = ("" if text == "1" else text + times) + _product(*form.product, latex)
+    for product in form.products:
+        text = ("" if text == "1" else text + times) + _product(product, latex)
     return text
 
 
-def _product(real: int, binary: int, latex: bool) -> str:
-    _, first, exponent = product_exponent(real, binary)
-    if latex:
-        from sympy import latex as to_latex
+def _product(product: Product, latex: bool) -> str:
+    import sympy
 
-        # sympy's own binomial needs amsmath.
-        power = re.sub(r"\\binom\{([^}]*)\}\{([^}]*)\}", r"\1 \\choose \2", to_latex(-exponent))
-        return rf"\prod_{{m \ge {first}}} (1 - t^m)^{{{power}}}"
-    return f"Product((1 - t^m)^({-exponent}), (m, {first}, oo))"
+    m, first, exponent = product.parts()
+    power = product.weight * m
+    if latex:
+        base = "t^m" if power == m else f"t^{{{sympy.latex(power)}}}"
+        above = re.sub(r"\\binom\{([^}]*)\}\{([^}]*)\}", r"\1 \\choose \2", sympy.latex(-exponent))
+        return rf"\prod_{{m \ge {first}}} (1 - {base})^{{{above}}}"
+    return f"Product((1 - t^{m if power == m else f'({power})'})^({-exponent}), (m, {first}, oo))"
 
 
 command = space_group(

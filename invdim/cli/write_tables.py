@@ -32,7 +32,7 @@ def table_text(key: str, entry: Entry) -> str:
     space = entry.spaces[0]
     comments = ["Invariant polynomials of each degree, exact, in the stable range, for:"]
     comments += [f"  {schema_of(shared).words}" for shared in entry.spaces]
-    if number := oeis_label(space):
+    if number := oeis_label(schema_of(space)):
         comments.append(f"OEIS {number}")
     counts = dimensions(space, entry.max_degree, cache=False, force=True)
     return records.encode(key, counts, [*comments, "columns: degree, count"])
@@ -42,7 +42,7 @@ def index_text() -> str:
     """The README of the folder."""
     rows = (
         f"| [{name}]({name}) | {degree} | {'<br>'.join(schema_of(space).words for space in spaces)} "
-        f"| {oeis_label(spaces[0]) or ''} |\n"
+        f"| {oeis_label(schema_of(spaces[0])) or ''} |\n"
         for name, degree, spaces in catalogue().values()
     )
     return _INDEX + "".join(rows)

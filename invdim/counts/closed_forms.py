@@ -1,16 +1,22 @@
 """The series of all counts, in closed form."""
 
 from collections import Counter
+from dataclasses import replace
 from math import comb
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from flint import fmpz_poly
+
 from invdim._support.limits import forcing, refuse_unless_forced
 from invdim.counts.lookup import Query
+from invdim.counts.queries import AnySize
 from invdim.engines import multisets, poles
 from invdim.engines.ambient import count_monomials
-from invdim.engines.series import Denominator, coefficients
+from invdim.engines.dispatch import independent_factors
+from invdim.engines.series import Denominator, coefficients, sum_of_reciprocals
 from invdim.errors import InvalidValueError
 from invdim.spaces import Space, schema_of
+from invdim.spaces.characters import Characters, Size
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -20,33 +26,69 @@ if TYPE_CHECKING:
 MAX_TERMS = 20_000
 
 
+class Product(NamedTuple):
+    """The infinite product of a stable set. Its factors start past the number of 0/1 coordinates."""
+
+    real: int
+    binary: int
+    weight: int
+
+    def parts(self) -> tuple["sympy.Symbol", int, "sympy.Expr"]:
+        """The index m, its start, and the monomials with m factors of a point."""
+        import sympy
+
+        m, (real, binary, _) = sympy.Symbol("m"), self
+        terms = (
+            comb(binary, i) * sympy.binomial(m - i + real - 1, real - 1) for i in range(binary + 1)
+        )
+        return m, binary + 1, sympy.Add(*terms)
+
+
 class ClosedForm(NamedTuple):
-    """A rational function, times an infinite product for stable sets."""
+    """A rational function, times an infinite product for each stable set."""
 
     numerator: list[int]
     denominator: Denominator
-    product: tuple[int, int] | None = None
-    """The real and the 0/1 coordinates of a point. The factors start past the latter's number."""
+    products: tuple[Product, ...] = ()
 
 
 def molien_series(
     space: Space,
     *,
-    size: int | None = None,
+    size: AnySize = None,
     cache: bool = True,
     force: bool = False,
     executor: "Executor | None" = None,
 ) -> "sympy.Expr":
     """The series whose coefficient of t^k is the count at degree k, exactly.
 
-    At a size, and for a `GroupAction`, it is a rational function of ``Symbol("t")`` whose
-    denominator is a product of factors 1 - t^a, as few as possible. For sets in the stable range
-    it is an infinite ``Product``. The options are those of `dimensions`.
+    Parameters
+    ----------
+    space : space
+        What the data are.
+    size, cache, force, executor
+        As in `dimensions`.
+
+    Returns
+    -------
+    sympy.Expr
+        In ``Symbol("t")``. At a size, and for a `GroupAction`, it is a rational function whose
+        denominator is a product of factors 1 - t^a, as few as possible. For sets in the stable
+        range it is an infinite ``Product``.
 
     Raises
     ------
     ValueError
         In the stable range of any other space, where no closed form is known.
+
+    Notes
+    -----
+    Molien's sum bounds the order of each pole. Enough counts then fix the numerator, and ten spare
+    ones check it.
+
+    References
+    ----------
+    *Dimension-Free Scaling Laws for Invariant Score Matching*, appendix E.3.
 
     Examples
     --------
@@ -58,74 +100,84 @@ def molien_series(
     """
     import sympy
 
-    numerator, denominator, product = closed_form(space, size, cache, force, executor)
+    numerator, denominator, products = closed_form(space, size, cache, force, executor)
     t = sympy.Symbol("t")
     factors = [(1 - t**period) ** -exponent for period, exponent in denominator]
-    if product:
-        m, first, exponent = product_exponent(*product)
-        factors.append(sympy.Product((1 - t**m) ** -exponent, (m, first, sympy.oo)))
+    for product in products:
+        m, first, exponent = product.parts()
+        factor = (1 - t ** (product.weight * m)) ** -exponent
+        factors.append(sympy.Product(factor, (m, first, sympy.oo)))
     return sympy.Mul(sympy.Add(*(c * t**k for k, c in enumerate(numerator) if c)), *factors)
-
-
-def product_exponent(real: int, binary: int) -> tuple["sympy.Symbol", int, "sympy.Expr"]:
-    """The index m of the infinite product, its start, and the monomials of degree m of a point."""
-    import sympy
-
-    m = sympy.Symbol("m")
-    terms = (
-        comb(binary, i) * sympy.binomial(m - i + real - 1, real - 1) for i in range(binary + 1)
-    )
-    return m, binary + 1, sympy.Add(*terms)
 
 
 def closed_form(space: Any, size: Any, cache: Any, force: Any, executor: Any) -> ClosedForm:
     """`molien_series`, as data."""
-    query = Query(space, 0, cache=cache, force=force, executor=executor)
-    size = schema_of(query.space).check_size(size)
-    query.ways_out = (
-        f"Choose a smaller {'space' if size is None else 'size'}, or get the first terms from "
-        "dimensions (invdim table)"
+    smaller = "space" if size is None else "size"
+    ways_out = f"Choose a smaller {smaller}, or get the first terms from dimensions (invdim table)"
+    query = Query(
+        schema_of(space), 0, cache=cache, force=force, executor=executor, ways_out=ways_out
     )
+    schema, nodes = query.schema, query.schema.size_of(size)
+
+    def is_finite(characters: Characters) -> bool:
+        return all(kind >= 0 and nodes[kind] is not None for kind in characters.kinds)
+
+    def form_of(own: Characters) -> ClosedForm:
+        part = replace(query, schema=replace(schema, characters=own))
+        return _rational(part, nodes) if is_finite(own) or not own.parts else _of_sets(part)
+
     with forcing(query.force):
-        return (
-            _stable(query)
-            if size is None and schema_of(query.space).has_sizes
-            else _rational(query, size)
+        whole = is_finite(schema.characters) or schema.group
+        forms = list(
+            map(form_of, [schema.characters] if whole else independent_factors(schema.characters))
         )
+    numerator, exponents = fmpz_poly([1]), Counter[int]()
+    for form in forms:
+        numerator *= fmpz_poly(form.numerator)
+        exponents.update(dict(form.denominator))
+    products = tuple(product for form in forms for product in form.products)
+    return ClosedForm(
+        list(map(int, numerator.coeffs())), tuple(sorted(exponents.items())), products
+    )
 
 
-def _rational(query: Query, size: int | None) -> ClosedForm:
-    _, binary, _ = schema_of(query.space).coordinates(size)
-    for bound in poles.pole_bounds(query.space, size):
-        degree = poles.degree_of(bound) + binary
+def _rational(query: Query, size: Size) -> ClosedForm:
+    characters, nodes = query.schema.characters, tuple(n or 0 for n in size)
+    top = sum(p.weight * p.character.coordinates(nodes) for p in characters.parts if p.binary)
+    _check_length(query, max(characters.weights, default=0))
+    for bound in poles.pole_bounds(characters, query.schema.group, nodes):
+        degree = poles.degree_of(bound) + top
         _check_length(query, degree)
-    query.max_degree = degree + poles.SPARE_TERMS
-    return ClosedForm(*poles.rational_function(query.counts([size])[0], bound))
+    counts = replace(query, max_degree=degree + poles.SPARE_TERMS).counts([size])[0]
+    return ClosedForm(*poles.rational_function(counts, bound))
 
 
-def _stable(query: Query) -> ClosedForm:
-    characters = schema_of(query.space).characters
-    if not characters.arity:
-        return ClosedForm(query.counts([None])[0], ())
-    if characters.arity > 1 or schema_of(query.space).group:
+def _of_sets(query: Query) -> ClosedForm:
+    characters, kind = query.schema.characters, min(query.schema.characters.kinds)
+    n_shapes = len(characters.kinds) * len(characters.weights) * characters.arity()
+    if n_shapes > 1 or kind < 0 or query.schema.group:
         raise InvalidValueError(
-            f"No closed form is known for {query.space} in the stable range, where the series is "
-            "not rational. Give a size (--size), or get its terms from dimensions (invdim table)."
+            f"No closed form is known for {query.schema.words} in the stable range. Give a size "
+            "(--size), or get its terms from dimensions (invdim table)."
         )
-    (real, binary, _), n_marked = schema_of(query.space).coordinates(1), characters.output.arity
-    _check_length(query, 100 * binary + real * n_marked**2)
+    real, binary = (own.coordinates({kind: 1}) for own in (characters.real, characters.binary))
+    (weight,), n_marked = characters.weights, characters.output.arity()
+    _check_length(query, weight * (100 * binary + real * n_marked**2))
     # The points that an output touches give a rational factor, and all others the product.
     bound = poles.of_points(real, n_marked)
     length = poles.degree_of(bound) + binary * n_marked + poles.SPARE_TERMS + 1
-    marked = multisets.marked_points(
-        multisets.point_series(characters, length), length, characters.output
-    )
+    point = sum_of_reciprocals({((1, real + binary), (2, -binary)): 1}, length)
+    marked = multisets.marked_points(lambda _: point, length, characters.output)
     numerator, denominator = poles.rational_function(
         coefficients(sum(marked[1:], marked[0]), length), bound
     )
     first_factors = Counter({m: count_monomials(real, binary, m) for m in range(1, binary + 1)})
     exponents = first_factors + Counter(dict(denominator))
-    return ClosedForm(numerator, tuple(sorted(exponents.items())), (real, binary) if real else None)
+    return ClosedForm(
+        list(map(int, fmpz_poly(numerator).inflate(weight).coeffs())),
+        tuple((weight * period, exponent) for period, exponent in exponents.items()),
+        (Product(real, binary, weight),) * bool(real),
+    )
 
 
 def _check_length(query: Query, n_terms: int) -> None:

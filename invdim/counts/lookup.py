@@ -2,133 +2,180 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
 from itertools import accumulate
-from typing import Any
+from typing import TYPE_CHECKING
 
 from invdim._support.digits import to_digits
 from invdim._support.limits import duration, forcing, refuse_if_costly
 from invdim._support.validation import check_flag, check_integer, shown
 from invdim.errors import LimitError
-from invdim.spaces import schema_of
+from invdim.spaces import Schema
+from invdim.spaces.characters import Characters, Size
 from invdim.spaces.needs import COMPONENTS
 from invdim.store import cache as user_cache
 from invdim.store import shipped
 
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from invdim.engines.methods import Method, Tally
+
 _WORTH_CACHING = 0.1
 """Seconds."""
+_ENTRY_BYTES = 40
+"""For each degree of a result, even if its count is 0."""
 
 
+@dataclass(frozen=True)
 class Query:
     """A checked request for counts, which can be answered at several sizes together."""
 
-    def __init__(
-        self,
-        space: Any,
-        max_degree: Any,
-        cumulative: Any = False,
-        connected: Any = False,
-        cache: Any = True,
-        force: Any = False,
-        executor: Any = None,
-    ) -> None:
-        self.schema, self.space = schema_of(space), space
-        self.max_degree = check_integer("max_degree", max_degree)
-        self.cumulative = check_flag("cumulative", cumulative)
-        self.connected = check_flag("connected", connected)
-        self.cache = check_flag("cache", cache)
-        self.force = check_flag("force", force)
-        self.ways_out = "Lower the degree, or choose a small " + (
-            "size" if self.schema.has_sizes else "group"
-        )
-        self.patience = math.inf
-        """Seconds. Longer work is refused even if it is forced."""
-        self.executor = None
-        if executor is not None:
+    schema: Schema
+    max_degree: int
+    _: KW_ONLY
+    cumulative: bool = False
+    connected: bool = False
+    cache: bool = True
+    force: bool = False
+    executor: "Executor | None" = None
+    patience: float = math.inf
+    """Seconds. Longer work is refused even if it is forced."""
+    ways_out: str = ""
+
+    def __post_init__(self) -> None:
+        checked = vars(self)
+        checked["max_degree"] = check_integer("max_degree", self.max_degree)
+        for flag in ("cumulative", "connected", "cache", "force"):
+            checked[flag] = check_flag(flag, checked[flag])
+        if self.executor is not None:
             from invdim.executors import check_executor  # a shipped table needs no futures
 
-            self.executor = check_executor(executor)
+            checked["executor"] = check_executor(self.executor)
         if self.connected:
-            COMPONENTS.check(schema_of(space))
+            COMPONENTS.check(self.schema)
 
-    def stable_size(self, degree: int) -> int:
-        """The size from which the count at this degree is the stable one."""
-        if not self.connected:
-            return max(
-                self.schema.stable_size(degree),
-                self.cumulative * self.schema.stable_size(0),
-            )
-        arity = self.schema.stable_size(1)
-        return (arity - 1) * degree + 1 if arity and degree else 0
+    def stable_sizes(self, degree: int) -> tuple[int, ...]:
+        """For each kind, the size from which the count at this degree is the stable one."""
+        sizes, characters = self.schema.stable_sizes(degree), self.schema.characters
+        if self.cumulative:
+            sizes = tuple(map(max, sizes, self.schema.stable_sizes(0)))
+        if self.connected and characters.kinds == {0}:  # each further factor shares a node
+            return (min(sizes[0], (characters.arity() - 1) * degree + 1), *sizes[1:])
+        return sizes
 
-    def counts(self, sizes: Sequence[int | None]) -> list[list[int]]:
+    def counts(self, sizes: Sequence[Size]) -> list[list[int]]:
         """The counts by degree at each size."""
-        stable_from = max(self.stable_size(0), self.stable_size(self.max_degree))
-        wanted = [None if size is None or size >= stable_from else size for size in sizes]
-        found = self._find(sorted({size for size in wanted if size is not None}), self.connected)
-        if None in wanted:
-            found[None] = self._stable()
-        return [
-            list(accumulate(found[size]) if self.cumulative else found[size]) for size in wanted
+        enough = tuple(map(max, self.stable_sizes(0), self.stable_sizes(self.max_degree)))
+        wanted = [
+            tuple(
+                None if n is None or n >= most else n for n, most in zip(size, enough, strict=True)
+            )
+            for size in sizes
         ]
+        alike: dict[tuple[bool, ...], list[Size]] = defaultdict(list)
+        for size in dict.fromkeys(wanted):
+            alike[tuple(nodes is None for nodes in size)].append(size)
+        found: dict[Size, list[int]] = {}
+        for is_stable, own in sorted(alike.items()):
+            if self.connected and all(is_stable):
+                found[own[0]] = self._stable_connected(own[0])
+            else:
+                found |= self._find(sorted(own))
+        return [list(accumulate(found[s]) if self.cumulative else found[s]) for s in wanted]
 
-    def _stable(self) -> list[int]:
+    def counted(self, characters: Characters) -> Characters:
+        """For connected counts: a global number is one component, even if it equals its square."""
+        parts = (
+            part._replace(binary=False) if self.connected and not part.character.kinds else part
+            for part in characters.by_kinds()
+        )
+        return Characters(output=characters.output, parts=parts)
+
+    @cached_property
+    def _schema(self) -> Schema:
         if not self.connected:
-            return self._find([None], connected=False)[None]
-        if self.schema.stable_size(1) <= 1:  # without edges, a connected pattern is one node
-            return self._find([1], connected=True)[1]
-        from invdim.engines import connected
+            return self.schema
+        return replace(self.schema, characters=self.counted(self.schema.characters))
 
-        return connected.stable(self._find([None], connected=False)[None])
+    def _stable_connected(self, size: Size) -> list[int]:
+        from invdim.engines import tallies
+        from invdim.engines.methods import tally_of
 
-    def _find(self, sizes: Sequence[int | None], connected: bool) -> dict[int | None, list[int]]:
-        """Look up or compute either the stable counts alone, or those at some sizes."""
+        if self.schema.characters.kinds <= {0} and self.schema.characters.arity() <= 1 and size:
+            one_node = (1, *size[1:])
+            return self._find([one_node])[one_node]
+        every = replace(self, schema=self._schema, connected=False)._find([size])[size]
+        return self._listed(tallies.connected(tally_of(every), [len(every)]))
+
+    def _listed(self, tally: "Tally") -> list[int]:
+        return [tally.get((degree,), 0) for degree in range(self.max_degree + 1)]
+
+    def _find(self, sizes: Sequence[Size]) -> dict[Size, list[int]]:
+        """Look up or compute the counts at sizes that are stable in the same kinds."""
         length = self.max_degree + 1
-        found = {size: self._stored(size, connected) for size in sizes}
-        missing = [size for size in sizes if len(found[size]) < length]
-        if missing:
-            with forcing(self.force):
-                found |= self._compute([size for size in missing if size is not None], connected)
+        keys = {size: self._schema.key + self.qualifiers(size) for size in sizes}
+        found = {size: self._stored(key) for size, key in keys.items()}
+        if missing := {size: keys[size] for size in sizes if len(found[size]) < length}:
+            found |= self.compute(lambda: self._method([*missing]), missing, self._listed)
         return {size: list(counts[:length]) for size, counts in found.items()}
 
-    def _stored(self, size: int | None, connected: bool) -> Sequence[int]:
+    def _stored(self, key: str) -> Sequence[int]:
         if not self.cache:
             return ()
-        key = self._key(size, connected)
         if shipped.shipped_degree(key) >= self.max_degree and (counts := shipped.read(key)):
             return counts
         return user_cache.read(key)
 
-    def _compute(self, sizes: list[int], connected: bool) -> dict[int | None, list[int]]:
-        from invdim.counts.resuming import ResumableRunner
-        from invdim.engines.dispatch import plan_connected, plan_counts
+    def _method(self, sizes: Sequence[Size]) -> "Method":
+        from invdim.engines import dispatch
+        from invdim.engines.costs import bounded
+        from invdim.engines.methods import Problem
 
-        if connected:
-            plan = plan_connected(self.space, self.max_degree, sizes)
-        else:
-            plan = plan_counts(self.space, self.max_degree, sizes or None)
-        if plan.seconds > self.patience:
-            raise LimitError(f"It would take about {duration(plan.seconds)}.")
-        refuse_if_costly(
-            f"Counting to degree {shown(self.max_degree)} "
-            + (f"at size {shown(sizes[-1])}" if sizes else f"for {self.schema.words}"),
-            plan.seconds,
-            plan.memory,
-            f"{self.ways_out}.",
-        )
-        started, runner = time.perf_counter(), ResumableRunner(self.executor, keep=self.cache)
-        found = plan.compute(runner)
+        problem = Problem(self._schema.characters, self.max_degree)
+        method = dispatch.at_sizes(problem, self.schema.group, sizes, self.connected)
+        return method._replace(memory=max(method.memory, _ENTRY_BYTES * bounded(problem.length)))
+
+    def compute(
+        self,
+        choose: Callable[[], "Method"],
+        keys: Mapping[Size, str],
+        listed: Callable[["Tally"], list[int]],
+        work: str = "",
+    ) -> dict[Size, list[int]]:
+        """Choose a method and run it within the limit. Keep each size's result under its key."""
+        from invdim.counts.resuming import ResumableRunner
+
+        with forcing(self.force):
+            method, last = choose(), list(keys)[-1]
+            if method.work.seconds > self.patience:
+                raise LimitError(f"It would take about {duration(method.work.seconds)}.")
+            is_stable = all(nodes is None for nodes in last)
+            small = "group" if self.schema.group and not self.schema.has_sizes else "size"
+            refuse_if_costly(
+                (work or f"Counting to degree {shown(self.max_degree)}")
+                + (
+                    f" for {self.schema.words}"
+                    if is_stable
+                    else f" at size {self.schema.size_words(last)}"
+                ),
+                method.work.seconds,
+                method.memory,
+                f"{self.ways_out or f'Lower the degree, or choose a small {small}'}.",
+            )
+            started, runner = time.perf_counter(), ResumableRunner(self.executor, keep=self.cache)
+            found = {size: listed(tally) for size, tally in method.compute(runner).items()}
         if runner.has_pieces or (self.cache and time.perf_counter() - started >= _WORTH_CACHING):
-            comments = {size: self.schema.words + _qualifiers(size, connected) for size in found}
-            if all(user_cache.write(self._key(d, connected), found[d], comments[d]) for d in found):
+            words = self.schema.words.encode("unicode_escape").decode()
+            comments = {size: words + keys[size].removeprefix(self._schema.key) for size in found}
+            if all(user_cache.write(keys[size], found[size], comments[size]) for size in found):
                 runner.forget_pieces()
         return found
 
-    def _key(self, size: int | None, connected: bool) -> str:
-        return self.schema.key + _qualifiers(size, connected)
-
-
-def _qualifiers(size: int | None, connected: bool) -> str:
-    return ("" if size is None else f"; size {to_digits(size)}") + (
-        "; connected" if connected else ""
-    )
+    def qualifiers(self, size: Size) -> str:
+        """What follows the space in a key."""
+        nodes = ",".join("stable" if n is None else to_digits(n) for n in size)
+        return f"; size {nodes}" * any(n is not None for n in size) + "; connected" * self.connected

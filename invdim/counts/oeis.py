@@ -2,7 +2,8 @@
 
 from functools import cache
 
-from invdim.spaces import Graphs, Hypergraphs, Sets, Space, schema_of
+from invdim.spaces import Graphs, Hypergraphs, Schema, Sets, Space, schema_of
+from invdim.spaces.characters import Size
 
 _MULTIGRAPHS = Graphs(directed=False, loops=False)
 _SIMPLE = Graphs(directed=False, loops=False, binary=True)
@@ -40,18 +41,17 @@ DIFFERENCES = dict.fromkeys(["A137975", "A076864", "A002905"], _EMPTY_IS_CONNECT
 
 
 @cache
-def _by_key() -> dict[tuple[str, int | None, bool], str]:
-    return {
-        (schema_of(space).key, size, c): number for (space, size, c), number in SEQUENCES.items()
-    }
+def _by_key() -> dict[tuple[str, Size, bool], str]:
+    schemas = ((schema_of(space), size, c, n) for (space, size, c), n in SEQUENCES.items())
+    return {(own.key, own.size_of(size), c): number for own, size, c, number in schemas}
 
 
-def oeis_number(space: Space, size: int | None = None, connected: bool = False) -> str | None:
+def oeis_number(schema: Schema, size: Size | None = None, connected: bool = False) -> str | None:
     """The sequence with these counts, if we know of one."""
-    return _by_key().get((schema_of(space).key, size, connected))
+    return _by_key().get((schema.key, size or schema.size_of(None), connected))
 
 
-def oeis_label(space: Space, size: int | None = None, connected: bool = False) -> str | None:
+def oeis_label(schema: Schema, size: Size | None = None, connected: bool = False) -> str | None:
     """The sequence's number, and where it differs from our counts."""
-    number = oeis_number(space, size, connected)
+    number = oeis_number(schema, size, connected)
     return f"{number}, which {DIFFERENCES[number]}" if number in DIFFERENCES else number

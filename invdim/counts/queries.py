@@ -1,22 +1,26 @@
 """The public counts."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from invdim._support.limits import forcing, refuse_if_costly
 from invdim._support.validation import check_flag, check_integer
 from invdim.counts.lookup import Query
-from invdim.errors import InvalidValueError
-from invdim.spaces import Space, schema_of
+from invdim.spaces import Schema, Space, schema_of
+from invdim.spaces.characters import Size
+from invdim.spaces.needs import SIZES
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
+
+AnySize = int | Mapping[str, int | None] | None
 
 
 def dimensions(
     space: Space,
     max_degree: int,
     *,
-    size: int | None = None,
+    size: AnySize = None,
     cumulative: bool = False,
     connected: bool = False,
     cache: bool = True,
@@ -31,8 +35,9 @@ def dimensions(
         What the data are, such as ``Sets(2)`` or ``Graphs()``.
     max_degree : int
         The last degree.
-    size : int, optional
-        The number of points or nodes. The default is the stable range, where it does not matter.
+    size : int or mapping, optional
+        The number of points or nodes: one for all kinds, or by kind as in ``{"a": 4}``. The
+        default, and that of a kind which is left out, is the stable range, where it does not matter.
     cumulative : bool
         Count all degrees up to each one, degree 0 included.
     connected : bool
@@ -57,6 +62,14 @@ def dimensions(
     LimitError
         If the work is estimated at over 10 minutes or 8 GB, and `force` is false.
 
+    Notes
+    -----
+    These are the coefficients of Molien's series, the mean of 1 / det(1 - t g) over the group.
+
+    References
+    ----------
+    *Dimension-Free Scaling Laws for Invariant Score Matching*, appendices E.4 and E.6.
+
     Examples
     --------
     >>> from invdim import Graphs, dimensions
@@ -67,15 +80,23 @@ def dimensions(
     >>> dimensions(Graphs(), 6, connected=True)
     [0, 2, 8, 32, 167, 928, 5924]
     """
-    query = Query(space, max_degree, cumulative, connected, cache, force, executor)
-    return query.counts([schema_of(query.space).check_size(size)])[0]
+    query = Query(
+        schema_of(space),
+        max_degree,
+        cumulative=cumulative,
+        connected=connected,
+        cache=cache,
+        force=force,
+        executor=executor,
+    )
+    return query.counts([query.schema.size_of(size)])[0]
 
 
 def dimension(
     space: Space,
     degree: int,
     *,
-    size: int | None = None,
+    size: AnySize = None,
     cumulative: bool = False,
     connected: bool = False,
     cache: bool = True,
@@ -84,7 +105,19 @@ def dimension(
 ) -> int:
     """The exact number of invariant polynomials of one degree.
 
-    The options are those of `dimensions`, which gives all lower degrees at the same cost.
+    Parameters
+    ----------
+    space : space
+        What the data are.
+    degree : int
+        `dimensions` gives all lower ones at the same cost.
+    size, cumulative, connected, cache, force, executor
+        As in `dimensions`.
+
+    Returns
+    -------
+    int
+        The count.
 
     Examples
     --------
@@ -92,18 +125,38 @@ def dimension(
     >>> dimension(Sets(1), 1001)
     25032297938763929621013218349796
     """
-    query = Query(
-        space, check_integer("degree", degree), cumulative, connected, cache, force, executor
-    )
-    return query.counts([schema_of(query.space).check_size(size)])[0][-1]
+    return dimensions(
+        space,
+        check_integer("degree", degree),
+        size=size,
+        cumulative=cumulative,
+        connected=connected,
+        cache=cache,
+        force=force,
+        executor=executor,
+    )[-1]
 
 
 def ambient_dimension(
-    space: Space, degree: int, *, size: int | None = None, force: bool = False
+    space: Space, degree: int, *, size: AnySize = None, force: bool = False
 ) -> int:
     """The number of all polynomials of one degree at a size, invariant or not.
 
-    Only a `GroupAction` needs no size. For `Equivariant`, this counts all polynomial maps.
+    Parameters
+    ----------
+    space : space
+        For `Equivariant`, all polynomial maps are counted.
+    degree : int
+        The degree.
+    size : int or mapping
+        Of every kind. Only a `GroupAction` needs none.
+    force : bool
+        Lift the cost limit.
+
+    Returns
+    -------
+    int
+        The exact count.
 
     Examples
     --------
@@ -111,28 +164,42 @@ def ambient_dimension(
     >>> ambient_dimension(Graphs(), 2, size=10)
     5050
     """
-    degree = check_integer("degree", degree)
-    degrees = range(degree, degree + 1)
-    return ambient_dimensions(
-        space, degrees, schema_of(space).check_size(size), check_flag("force", force)
-    )[0]
+    schema, degree = schema_of(space), check_integer("degree", degree)
+    with forcing(check_flag("force", force)):
+        return ambient_dimensions(schema, range(degree, degree + 1), schema.size_of(size))[0]
 
 
-def ambient_dimensions(space: Space, degrees: range, size: int | None, force: bool) -> list[int]:
+def ambient_dimensions(schema: Schema, degrees: range, size: Size) -> list[int]:
     """`ambient_dimension` at several degrees, under one limit."""
-    from invdim.engines.ambient import ambient_cost, count_monomials
+    from invdim.engines.ambient import ambient_cost, ambient_counts
 
-    real, binary, outputs = schema_of(space).coordinates(size)
-    seconds, memory = (len(degrees) * part for part in ambient_cost(real, binary, degrees[-1]))
-    with forcing(force):
-        refuse_if_costly("This ambient dimension", seconds, memory, "Lower the degree or the size.")
-    return [outputs * count_monomials(real, binary, degree) for degree in degrees]
+    nodes = schema.whole_size(size, "The number of all polynomials")
+    work, memory = ambient_cost(schema.characters, nodes, degrees)
+    refuse_if_costly(
+        "This ambient dimension", work.seconds, memory, "Lower the degree or the size."
+    )
+    return ambient_counts(schema.characters, nodes, degrees)
 
 
 def stable_size(space: Space, degree: int) -> int:
     """The size from which the count at this degree no longer grows.
 
-    It is the least such size, except that point clouds may settle sooner.
+    Parameters
+    ----------
+    space : space
+        One with nodes to relabel.
+    degree : int
+        The degree.
+
+    Returns
+    -------
+    int
+        One size that serves all kinds. It is the least, except that rotations, signs and weights
+        may make a count settle sooner.
+
+    Notes
+    -----
+    It is the most nodes that a pattern of this degree can have.
 
     Examples
     --------
@@ -140,8 +207,4 @@ def stable_size(space: Space, degree: int) -> int:
     >>> stable_size(Sets(3), 5), stable_size(Graphs(), 5)
     (5, 10)
     """
-    if not schema_of(space).has_sizes:
-        raise InvalidValueError(
-            "A size is not defined for GroupAction, and so no stable size. dimensions needs none."
-        )
-    return schema_of(space).stable_size(check_integer("degree", degree))
+    return SIZES.check(schema_of(space)).stable_size(check_integer("degree", degree))

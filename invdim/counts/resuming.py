@@ -6,15 +6,15 @@ from concurrent.futures import Executor
 from functools import cached_property
 
 from invdim._support import progress
-from invdim.engines.jobs import LEAST_BATCH, Job, Piece, Rows, Runner, Task, in_batches
+from invdim.engines.jobs import LEAST_TASK, Job, Piece, Rows, Runner, Task, in_tasks
 from invdim.errors import VerificationError, WorkerError, warn
 from invdim.executors import as_finished, worker_count
 from invdim.store import cache
 
 _WORTH_KEEPING = 1.0
 """The estimated seconds of a job."""
-_BATCH_SECONDS = 3.0
-"""A longer batch loses more when it is interrupted."""
+_TASK_SECONDS = 3.0
+"""A longer task loses more when it is interrupted."""
 _WINDOW = 10_000
 
 
@@ -29,18 +29,18 @@ class ResumableRunner(Runner):
 
     def seconds_left(self, job: Job) -> float:
         """The estimated time until the job is done."""
-        batches = self._batches(job, self._stored(job))
-        rounds = -(-len(batches) // self._workers)
-        return rounds * job.cost.seconds(max(map(len, batches), default=0))
+        tasks = self._tasks(job, self._stored(job))
+        rounds = -(-len(tasks) // self._workers)
+        return rounds * job.cost.seconds(max(map(len, tasks), default=0))
 
     def run(self, job: Job) -> Rows:
         """The result of each piece, in order."""
         found = self._stored(job)
         self._resumed = bool(found)
-        for batch, rows in self._computed(job, self._batches(job, found), len(found)):
-            if [len(row) for row in rows] != [job.length] * len(batch):
+        for task, rows in self._computed(job, self._tasks(job, found), len(found)):
+            if [len(row) for row in rows] != [job.length] * len(task):
                 raise WorkerError("A piece has the wrong length, and is not used.")
-            for piece, row in zip(batch, rows, strict=True):
+            for piece, row in zip(task, rows, strict=True):
                 found[piece] = row
                 if self._keeps(job):
                     self._keep = cache.write(_key(job, piece), row, "unfinished work", "piece")
@@ -90,19 +90,19 @@ class ResumableRunner(Runner):
         """Asked once, since for a cluster that is a call to its scheduler."""
         return 1 if self._executor is None else worker_count(self._executor)
 
-    def _batches(self, job: Job, done: Container[Piece]) -> list[Task]:
-        most = job.cost.batch
+    def _tasks(self, job: Job, done: Container[Piece]) -> list[Task]:
+        most = job.cost.most
         if self._keeps(job):
-            most = min(most, max(LEAST_BATCH, int(_BATCH_SECONDS / job.cost.piece_seconds)))
-        return in_batches([piece for piece in job.pieces if piece not in done], most, self._workers)
+            most = min(most, max(LEAST_TASK, int(_TASK_SECONDS / job.cost.piece.seconds)))
+        return in_tasks([piece for piece in job.pieces if piece not in done], most, self._workers)
 
-    def _computed(self, job: Job, batches: list[Task], done: int) -> Iterator[tuple[Task, Rows]]:
+    def _computed(self, job: Job, tasks: list[Task], done: int) -> Iterator[tuple[Task, Rows]]:
         if self._executor is None:
-            yield from self.in_this_process(job, batches, done)
+            yield from self.in_this_process(job, tasks, done)
             return
         # Workers are silent until they finish, so the model tells how far the running ones are.
         workers, since = self._workers, time.monotonic()
-        size = max(map(len, batches), default=0)
+        size = max(map(len, tasks), default=0)
 
         def report() -> None:
             elapsed = (time.monotonic() - since) / job.cost.seconds(size)
@@ -111,11 +111,11 @@ class ResumableRunner(Runner):
             )
             progress.report("Counting", done, len(job.pieces), running)
 
-        for n, (batch, rows) in enumerate(
-            as_finished(self._executor, job.compute, batches, _WINDOW, report), start=1
+        for n, (task, rows) in enumerate(
+            as_finished(self._executor, job.compute, tasks, _WINDOW, report), start=1
         ):
-            yield batch, rows
-            done += len(batch)
+            yield task, rows
+            done += len(task)
             since = time.monotonic() if n % workers == 0 else since
 
 

@@ -1,16 +1,19 @@
 """Counts as a table."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import accumulate
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from invdim._support.validation import check_integers, shown
+from invdim._support.limits import forcing
+from invdim._support.validation import shown
 from invdim.counts.lookup import Query
 from invdim.counts.oeis import oeis_label
-from invdim.counts.queries import ambient_dimensions
-from invdim.errors import LimitError
+from invdim.counts.queries import AnySize, ambient_dimensions
+from invdim.errors import InvalidTypeError, LimitError
 from invdim.report.table import Column, Table
-from invdim.spaces import Space, schema_of
+from invdim.spaces import Schema, Space, schema_of
+from invdim.spaces.characters import Size
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -22,7 +25,7 @@ def table(
     space: Space,
     max_degree: int,
     *,
-    sizes: Iterable[int] = (),
+    sizes: Iterable[AnySize] = (),
     cumulative: bool = False,
     connected: bool = False,
     cache: bool = True,
@@ -31,9 +34,22 @@ def table(
 ) -> Table:
     """The counts by degree, ready to print.
 
-    With `sizes`, each size stands beside the stable count, the size from which that holds, and
-    the ambient dimension. A stable column that would take over a minute is then left out. The
-    other options are those of `dimensions`.
+    Parameters
+    ----------
+    space : space
+        What the data are.
+    max_degree : int
+        The last degree.
+    sizes : sequence of sizes
+        Each stands beside the stable count, the size from which that holds, and the ambient
+        dimension. A stable column that would take over a minute is then left out.
+    cumulative, connected, cache, force, executor
+        As in `dimensions`.
+
+    Returns
+    -------
+    Table
+        With a row for each degree.
 
     Examples
     --------
@@ -54,65 +70,92 @@ def table(
     Size 4 is stable up to degree 2.
     Ambient counts all polynomials, invariant or not.
     """
-    query = Query(space, max_degree, cumulative, connected, cache, force, executor)
-    chosen = list(dict.fromkeys(check_integers("sizes", sizes)))
-    for size in chosen:
-        schema_of(space).check_size(size)
-    counts = dict(zip(chosen, query.counts(chosen), strict=True))
-    degrees = range(query.max_degree + 1)
-    columns = {Column(f"size {shown(size)}", "exact"): counts[size] for size in chosen}
-    notes = [_stability_note(query, size) for size in chosen]
-    listed: list[int | None] = [*chosen]
-    if chosen:
-        query.patience = _STABLE_COLUMN_SECONDS
+    query = Query(
+        schema_of(space),
+        max_degree,
+        cumulative=cumulative,
+        connected=connected,
+        cache=cache,
+        force=force,
+        executor=executor,
+    )
+    return _by_degree(query, _checked_sizes(query.schema, sizes))
+
+
+def _checked_sizes(schema: Schema, sizes: Any) -> list[Size]:
+    sizes = [sizes] if isinstance(sizes, Mapping) and sizes else sizes
+    if isinstance(sizes, str | bytes) or not isinstance(sizes, Iterable):
+        raise InvalidTypeError(
+            f"sizes must be a sequence of sizes, such as [3, 5], but is {shown(sizes)}."
+        )
+    checked = dict.fromkeys(schema.size_of(size, "each of sizes") for size in sizes)
+    return [size for size in checked if size != schema.size_of(None)]
+
+
+def _by_degree(query: Query, chosen: list[Size]) -> Table:
+    schema, degrees, stable = query.schema, range(query.max_degree + 1), query.schema.size_of(None)
+    columns = {
+        Column(f"size {schema.size_words(size)}", "exact"): counts
+        for size, counts in zip(chosen, query.counts(chosen), strict=True)
+    }
+    notes, listed = [_stability_note(query, size) for size in chosen], [*chosen]
     try:
-        heading = Column("stable" if schema_of(space).has_sizes else "count", "exact")
-        columns[heading] = query.counts([None])[0]
-        listed.append(None)
+        patient = replace(query, patience=_STABLE_COLUMN_SECONDS) if chosen else query
+        columns[Column("stable" if schema.has_sizes else "count", "exact")] = patient.counts(
+            [stable]
+        )[0]
+        listed.append(stable)
     except LimitError as error:
         if not chosen:
             raise
         notes.append(f"The stable column is left out. {error} Ask for it without a size.")
     if chosen:
-        columns[Column("stable from size")] = [query.stable_size(k) for k in degrees]
-        if schema_of(space).group:
-            notes.append("Point clouds may be stable from a smaller size than is shown.")
-        notes.append("Ambient counts all polynomials, invariant or not.")
-    for size in chosen:
-        ambient = ambient_dimensions(space, degrees, size, query.force)
-        heading = Column(f"ambient at size {shown(size)}", "exact")
+        columns[Column("stable from size")] = [max(query.stable_sizes(k)) for k in degrees]
+    if chosen and schema.group:
+        notes.append("Point clouds may be stable from a smaller size than is shown.")
+    finite = [
+        size for size in chosen if None not in size and min(schema.characters.kinds, default=0) >= 0
+    ]
+    notes += ["Ambient counts all polynomials, invariant or not."] * bool(finite)
+    for size in finite:
+        with forcing(query.force):
+            ambient = ambient_dimensions(schema, degrees, size)
+        heading = Column(f"ambient at size {schema.size_words(size)}", "exact")
         columns[heading] = list(accumulate(ambient)) if query.cumulative else ambient
     rows = zip(degrees, *columns.values(), strict=True)
     return Table(_title(query, listed), [Column("degree"), *columns], rows, notes)
 
 
-def _title(query: Query, sizes: list[int | None]) -> str:
-    what = (
-        "Connected patterns"
-        if query.connected
-        else "Invariant polynomials"
-        if schema_of(query.space).is_invariant
-        else "Equivariant polynomial maps"
-    )
-    title = f"{what} {'up to' if query.cumulative else 'of'} each degree for {schema_of(query.space).words}"
-    numbers = {size: oeis_label(query.space, size, query.connected) for size in sizes}
+def _title(query: Query, sizes: list[Size]) -> str:
+    schema = query.schema
+    what = "Invariant polynomials" if schema.is_invariant else "Equivariant polynomial maps"
+    what = "Connected patterns" if query.connected else what
+    title = f"{what} {'up to' if query.cumulative else 'of'} each degree for {schema.words}"
+    numbers = {size: oeis_label(schema, size, query.connected) for size in sizes}
     if not any(numbers.values()):
         return title
-    source = "partial sums of OEIS" if query.cumulative else "OEIS"
-    if sizes == [None]:
-        return f"{title} ({source} {numbers[None]})"
+    source, stable = "partial sums of OEIS" if query.cumulative else "OEIS", schema.size_of(None)
+    if sizes == [stable]:
+        return f"{title} ({source} {numbers[stable]})"
     named = (
-        f"{'stable' if size is None else f'size {size}'} is {number}"
+        f"{'stable' if size == stable else f'size {schema.size_words(size)}'} is {number}"
         for size, number in numbers.items()
         if number
     )
     return f"{title} ({source}: {', '.join(named)})"
 
 
-def _stability_note(query: Query, size: int) -> str:
-    first = next((k for k in range(query.max_degree + 1) if query.stable_size(k) > size), None)
+def _stability_note(query: Query, size: Size) -> str:
+    def is_below(degree: int) -> bool:
+        pairs = zip(size, query.stable_sizes(degree), strict=True)
+        return any(nodes is not None and nodes < enough for nodes, enough in pairs)
+
+    first = next(filter(is_below, range(query.max_degree + 1)), None)
+    words = f"Size {query.schema.size_words(size)}"
     if first is None:
-        return f"Size {shown(size)} is stable at every degree shown."
-    if first == 0:
-        return f"Size {size} is below the stable range."
-    return f"Size {size} is stable up to degree {first - 1}."
+        return f"{words} is stable at every degree shown."
+    return (
+        f"{words} is stable up to degree {first - 1}."
+        if first
+        else f"{words} is below the stable range."
+    )

@@ -29,6 +29,12 @@ def moebius(n: int) -> int:
     return int(fmpz(n).moebius_mu())
 
 
+@cache
+def totient(n: int) -> int:
+    """Euler's function."""
+    return int(fmpz(n).euler_phi())
+
+
 def divide_exactly(dividend: Any, divisor: Any) -> Any:
     """Divide an integer or an integer polynomial. A remainder proves a fault in an engine."""
     quotient = dividend // divisor

@@ -1,164 +1,176 @@
-"""Picks the engine with the least estimated cost."""
+"""Splits a problem into independent factors, and picks the cheapest engine for each."""
 
-from collections.abc import Callable, Sequence
-from itertools import accumulate
-from operator import add
+from collections.abc import Sequence
+from itertools import product
+from math import comb, gcd, prod
 
-from flint import fmpz_poly
+from invdim.engines import cycle_types, multisets, tallies, weyl_integration
+from invdim.engines.ambient import ambient_cost, ambient_counts, count_bits
+from invdim.engines.costs import bounded, series_bytes, total
+from invdim.engines.elimination import method as elimination
+from invdim.engines.jobs import Runner
+from invdim.engines.methods import Counts, Method, Problem, cheapest, covering
+from invdim.spaces.characters import ONE, Characters, Part, Size
+from invdim.spaces.tensor import FiniteGroup, Rotations
 
-from invdim._support.limits import MAX_MEMORY, duration, refuse_unless_forced, within_limits
-from invdim.engines import connected, cycle_types, multisets, weyl_integration
-from invdim.engines.ambient import ambient_bits, choose_bits, orbit_bits
-from invdim.engines.elimination import big_integers, chinese_remainders
-from invdim.engines.jobs import Counts, Method, Runner, bounded, product_seconds, series_bytes
-from invdim.engines.series import coefficients, sum_of_reciprocals
-from invdim.spaces import GroupAction, Space, schema_of
-from invdim.spaces.characters import Characters
-from invdim.spaces.tensor import Rotations
+Group = Rotations | FiniteGroup | None
 
-_MODELLED_WORK = 4000
-"""Past this many terms an elimination's cost is extrapolated, as even planning would take long."""
-_LONG_BITS, _LONG_SECONDS = 33_220, 20
-"""Past 10,000 digits the model is less sure, so an elimination has a tighter limit."""
+_QUICK = 0.01
+"""Seconds. Planning an elimination may take as long."""
+_LISTED_SIZES = 300
+"""With more sizes than this, the largest stands for all in an estimate."""
 
 
-def plan_counts(space: Space, max_degree: int, sizes: Sequence[int] | None) -> Method:
-    """A plan for the stable counts, or for the counts at these sizes."""
-    if isinstance(space, GroupAction):
+def at_sizes(
+    problem: Problem, group: Group, sizes: Sequence[Size], connected: bool = False
+) -> Method:
+    """For the counts at sizes that are stable in the same kinds."""
+    if connected:
+        most = covering(sizes)
+        method = by_nodes(problem, group, most, connected)
+        return method.then(lambda found: {s: tallies.up_to_size(found[most], s) for s in sizes})
+    if isinstance(group, FiniteGroup):
         from invdim.engines.finite_groups import molien_sum  # NumPy is slow to import
 
-        return molien_sum.plan(space, max_degree)
-    characters = schema_of(space).characters
-    plan = _plan_on_nodes(space, characters.on_nodes(), max_degree, sizes)
-    real, binary, length = characters.real.constant, characters.binary.constant, max_degree + 1
-    if not real + binary:
-        return plan
+        return molien_sum.method(group, problem)
+    if group:
+        return weyl_integration.method(group, problem, sizes)
+    return _by_factors(problem, sizes, by_nodes=False)
+
+
+def by_nodes(problem: Problem, group: Group, size: Size, connected: bool = False) -> Method:
+    """For the counts by exact nodes, up to a size. Stable kinds are shown as having none."""
+    every = _differences(problem, group, size) if group else _by_factors(problem, [size], True)
+    if not connected:
+        return every
+    ends = [problem.length, *(None if nodes is None else nodes + 1 for nodes in size)]
+    method = every.then(lambda counts: {size: tallies.connected(counts[size], ends)})
+    return _with_products(method, problem, size, True, 5)
+
+
+def independent_factors(characters: Characters) -> list[Characters]:
+    """Kinds that no entry and no output ties together have series that multiply."""
+    output, parts = characters.output, characters.by_kinds()
+    tied: list[frozenset[int]] = []
+    for kinds in filter(None, [output.kinds, *(part.character.kinds for part in parts)]):
+        met = [other for other in tied if other & kinds]
+        tied = [other for other in tied if other not in met] + [kinds.union(*met)]
+    found = [
+        Characters(
+            output=output if output.kinds & kinds else ONE,
+            parts=(part for part in parts if part.character.kinds & kinds),
+        )
+        for kinds in tied
+    ]
+    found += [Characters(parts=[part]) for part in parts if not part.character.kinds]
+    if not output.kinds and (output != ONE or not found):
+        found.append(Characters(output=output))
+    return found
+
+
+def _by_factors(problem: Problem, sizes: Sequence[Size], by_nodes: bool) -> Method:
+    light = (part for part in problem.characters.parts if part.weight <= problem.max_degree)
+    factors = independent_factors(Characters(output=problem.characters.output, parts=light))
+    methods = [_reduced(problem._replace(characters=own), sizes, by_nodes) for own in factors]
+    if len(methods) == 1:
+        return methods[0]
+    ends = [problem.length, *[None] * (len(sizes[0]) * by_nodes)]
 
     def compute(runner: Runner) -> Counts:
-        """Coordinates that belong to no node are invariant, and give a factor of the series."""
-        factor = sum_of_reciprocals({((1, real + binary), (2, -binary)): 1}, length)
+        found = [method.compute(runner) for method in methods]
+        return {size: tallies.product([own[size] for own in found], ends) for size in sizes}
+
+    names, works, memories, _ = zip(*methods, strict=True)
+    method = Method(" and ".join(names), total(works), max(memories), compute)
+    return _with_products(method, problem, sizes[-1], by_nodes, len(sizes) * (len(methods) - 1))
+
+
+def _with_products(
+    method: Method, problem: Problem, size: Size, by_nodes: bool, n_products: int
+) -> Method:
+    """Add the cost of multiplying tallies."""
+    n_axes = 1 + len({part.mark for part in problem.characters.parts} - {0})
+    n_grades = min(problem.length, comb(min(problem.max_degree, 10**9) + n_axes, n_axes))
+    counted = [bounded(nodes + 1) for nodes in size if nodes is not None and by_nodes]
+    n_terms = min(bounded(n_grades) * prod(counted), 1e60)
+    bits = count_bits(problem.characters, problem.max_degree, size)
+    work = tallies.product_cost(n_terms, n_axes + len(counted), bits) * n_products
+    memory = max(method.memory, 8 * series_bytes(n_terms, bits))
+    return method._replace(work=method.work + work, memory=memory)
+
+
+def _reduced(problem: Problem, sizes: Sequence[Size], by_nodes: bool) -> Method:
+    """Divide the weights by their common factor, and drop what the characters do not mention."""
+    characters, n_marks = problem.characters, problem.n_marks
+    unit = gcd(*(part.weight for part in characters.parts)) or problem.max_degree + 1
+    parts: list[Part] = [part._replace(weight=part.weight // unit) for part in characters.parts]
+    own = Problem(
+        Characters(output=characters.output, parts=parts), problem.max_degree // unit, n_marks
+    )
+    most = own.filled((None,) * len(sizes[0]))
+    smaller = {
+        size: tuple(None if n is None else min(n, m) for n, m in zip(size, most, strict=True))
+        for size in sizes
+    }
+    wanted = list(dict.fromkeys(smaller.values()))
+
+    def restored(counts: Counts) -> Counts:
         return {
-            size: coefficients(fmpz_poly(counts).mul_low(factor, length), length)
-            for size, counts in plan.compute(runner).items()
+            size: {
+                (key[0] + key[0] // n_marks * n_marks * (unit - 1), *key[1:]): count
+                for key, count in counts[smaller[size]].items()
+            }
+            for size in sizes
         }
 
-    bits = choose_bits(real + binary, max_degree)
-    return plan._replace(
-        seconds=plan.seconds + 2 * product_seconds(bounded(length), bits),
-        memory=plan.memory + 4 * series_bytes(bounded(length), bits),
-        compute=compute,
+    found = []
+    if not characters.kinds:
+        found.append(_unmoved(own, wanted, by_nodes))
+    elif min(characters.kinds) >= 0:
+        found.append(_differences(own, None, wanted[0]) if by_nodes else _summed(own, wanted))
+    if not found or (characters.kinds and found[0].work.seconds > _QUICK):
+        found.append(elimination.method(own, wanted, by_nodes))
+    return cheapest(found).then(restored)
+
+
+def _unmoved(problem: Problem, sizes: Sequence[Size], by_nodes: bool) -> Method:
+    """One part whose coordinates belong to no node, so that all its monomials are invariant."""
+    characters, degrees = problem.characters, range(problem.max_degree + 1)
+    step = problem.n_marks + sum(part.mark for part in characters.parts)
+    nodes = (0,) * (len(sizes[0]) * by_nodes)
+
+    def compute(_: Runner) -> Counts:
+        counts = enumerate(ambient_counts(characters, (), degrees))
+        tally = {(step * k, *nodes): count for k, count in counts if count}
+        return dict.fromkeys(sizes, tally)
+
+    return Method("all monomials", *ambient_cost(characters, (), degrees), compute)
+
+
+def _summed(problem: Problem, sizes: Sequence[Size]) -> Method:
+    """The best of the engines that add up series."""
+    characters = problem.characters
+    linear = (kind for kind in sorted(characters.kinds) if characters.arity(kind) <= 1)
+    found = [multisets.method(problem, sizes, kind) for kind in linear]
+    return cheapest(
+        [*found, *multisets.elementary(problem, sizes), cycle_types.method(problem, sizes)]
     )
 
 
-def _plan_on_nodes(
-    space: Space, characters: Characters, max_degree: int, sizes: Sequence[int] | None
-) -> Method:
-    if not characters.arity or not max_degree or (sizes is not None and not max(sizes)):
-        return _plan_constants(characters, max_degree, sizes)
-    if isinstance(group := schema_of(space).group, Rotations):
-        return weyl_integration.plan(group, max_degree, sizes, characters.output)
-    if characters.arity == 1:
-        return multisets.plan(characters, max_degree, sizes)
-    if sizes is None:
-        by_elimination = _plan_elimination(characters, max_degree, None)
-        if characters.arity <= 4:
-            return by_elimination
-        size = characters.stable_size(max_degree)
-        at_size = cycle_types.plan(characters, max_degree, [size])
-        as_stable = at_size._replace(compute=lambda runner: {None: at_size.compute(runner)[size]})
-        return _cheapest(by_elimination, as_stable)
-    by_cycle_types = cycle_types.plan(characters, max_degree, sizes)
-    if by_cycle_types.seconds < 0.01:
-        return by_cycle_types
-    return _cheapest(by_cycle_types, _plan_elimination(characters, max_degree, sizes))
+def _differences(problem: Problem, group: Group, size: Size) -> Method:
+    """The counts by nodes, from those at every smaller size."""
 
+    def method_for(sizes: Sequence[Size]) -> Method:
+        return at_sizes(problem, group, sizes) if group else _summed(problem, sizes)
 
-def plan_connected(space: Space, max_degree: int, sizes: Sequence[int]) -> Method:
-    """A plan for the connected counts at these sizes, which needs all counts at smaller ones."""
-    largest = max(sizes)
-    sampled = range(largest, -1, -1 - largest // 1000)  # keeps a refusal quick
-    every = plan_counts(space, max_degree, sampled)
-    bits = ambient_bits(schema_of(space).characters, max_degree, largest)
-    transform = bounded(largest) ** 2 / 2 * product_seconds(bounded(max_degree + 1), bits)
+    def listed() -> Method:
+        return method_for(list(product(*([None] if n is None else range(n + 1) for n in size))))
 
-    def compute(runner: Runner) -> Counts:
-        counts = plan_counts(space, max_degree, range(largest + 1)).compute(runner)
-        rows = connected.up_to_size([counts[size] for size in range(largest + 1)])
-        return {size: rows[size] for size in sizes}
-
-    return every._replace(seconds=every.seconds + transform, compute=compute)
-
-
-def _cheapest(*plans: Method) -> Method:
-    return min(plans, key=lambda plan: (plan.memory > MAX_MEMORY, plan.seconds))
-
-
-def _plan_constants(characters: Characters, max_degree: int, sizes: Sequence[int] | None) -> Method:
-    """Only degree 0 has anything to count: there are no coordinates, or nothing more is asked."""
-    stable_size, length = characters.stable_size(0), bounded(max_degree + 1)
-
-    def compute(runner: Runner) -> Counts:
-        found: Counts = {}
-        for size in [None] if sizes is None else sizes:
-            nodes = stable_size if size is None else min(size, stable_size)
-            constants = cycle_types.plan(characters, 0, [nodes]).compute(runner)[nodes]
-            found[size] = constants + [0] * max_degree
-        return found
-
-    return Method("constants", 1e-8 * length, series_bytes(length, 0), compute)
-
-
-def _plan_elimination(
-    characters: Characters, max_degree: int, sizes: Sequence[int] | None
-) -> Method:
-    max_nodes = None if sizes is None else max(sizes)
-    n_terms = len(characters.real.terms) + 2 * len(characters.binary.terms)
-    modelled = min(max_degree, 320, max(1, _MODELLED_WORK // (n_terms * characters.arity)))
-    nodes = None if max_nodes is None else min(max_nodes, characters.stable_size(modelled))
-    growth = (bounded(max_degree) / modelled) ** 7
-
-    def collect(engine: Callable[[Runner], list[list[int]]]) -> Callable[[Runner], Counts]:
-        def compute(runner: Runner) -> Counts:
-            rows = engine(runner)
-            if sizes is None:
-                return {None: rows[0]}
-            totals = list(accumulate(rows, lambda low, high: list(map(add, low, high))))
-            return {size: totals[min(size, len(totals) - 1)] for size in sizes}
-
-        return compute
-
-    bits = orbit_bits(characters, modelled, nodes or characters.stable_size(modelled))
-    words = bits / 64
-    peak, work = chinese_remainders.state_size(
-        characters, modelled, nodes and characters.stable_size(modelled)
-    )
-    plain = Method(
-        "elimination with big integers",
-        growth * (4e-7 + 4e-10 * words**1.4) * work * max(1.0, work / 1e6) ** 0.25,
-        growth * (400 + 12 * words) * peak,
-        collect(
-            lambda _: big_integers.eliminate(characters, max_degree, by_nodes=sizes is not None)
-        ),
-    )
-    split = chinese_remainders.splits(characters, modelled, nodes)[0]
-    by_primes = Method(
-        "elimination modulo primes",
-        growth * split.seconds,
-        growth * split.memory,
-        collect(
-            lambda runner: chinese_remainders.eliminate(characters, max_degree, max_nodes, runner)
-        ),
-    )
-    best = _cheapest(plain, by_primes)
-    shared = by_primes if within_limits(by_primes.seconds, by_primes.memory) else best
-
-    def compute(runner: Runner) -> Counts:
-        if bits > _LONG_BITS and best.seconds > _LONG_SECONDS:
-            refuse_unless_forced(
-                f"These counts have about {bits * 0.30103:.0f} digits, and would take about "
-                f"{duration(best.seconds)}. With numbers so long, the limit is "
-                f"{duration(_LONG_SECONDS)}. Lower the degree, or the number of attributes."
-            )
-        return (shared if runner.has_workers else best).compute(runner)
-
-    return best._replace(compute=compute)
+    n_sizes = prod((nodes or 0) + 1 for nodes in size)
+    if n_sizes <= _LISTED_SIZES:
+        method = listed()
+    else:
+        name, work, memory, _ = method_for([size])
+        times = bounded(n_sizes) ** 0.5
+        method = Method(name, work * times, memory * times, lambda run: listed().compute(run))
+    return method.then(lambda counts: {size: tallies.differences(counts)})

@@ -1,33 +1,34 @@
-"""Work as data: what an engine would cost, and the independent pieces that it falls into."""
+"""Work as data: the independent pieces of a job, and the tasks in which they are run."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from invdim._support import progress
-
-Counts = dict[int | None, list[int]]
-"""The counts by degree at each size; None is the stable range."""
+from invdim.engines.costs import Work
 
 Piece = tuple[int, ...]
 Task = Sequence[Piece]
 Rows = list[list[int]]
 
-LEAST_BATCH = 8
-"""A smaller batch mostly repeats the work that its pieces share."""
+LEAST_TASK = 8
+"""A smaller task mostly repeats the work that its pieces share."""
 
 
 class JobCost(NamedTuple):
-    """What the pieces of a job take, alone and in batches."""
+    """What the pieces of a job take, alone and together in a task."""
 
-    piece_seconds: float
-    batch: int = 1
-    """The most pieces that fit the memory of one call."""
-    shared_seconds: float = 0
+    piece: Work
+    most: int = 1
+    """Pieces that fit the memory of one task."""
+    shared: Work = Work()
+
+    def work(self, n_pieces: int) -> Work:
+        """That of so many pieces."""
+        return self.shared * -(-n_pieces // self.most) + self.piece * n_pieces
 
     def seconds(self, n_pieces: int) -> float:
-        """The estimated time of so many pieces on one core."""
-        return -(-n_pieces // self.batch) * self.shared_seconds + n_pieces * self.piece_seconds
+        """Their time on one core."""
+        return self.work(n_pieces).seconds
 
 
 class Job(NamedTuple):
@@ -54,50 +55,26 @@ class Runner:
 
     def run(self, job: Job) -> Rows:
         """The result of each piece, in order."""
-        batches = in_batches(job.pieces, job.cost.batch)
-        return [row for _, rows in self.in_this_process(job, batches, 0) for row in rows]
+        tasks = in_tasks(job.pieces, job.cost.most)
+        return [row for _, rows in self.in_this_process(job, tasks, 0) for row in rows]
 
     def checked(self, job: Job, combine: Callable[[Rows], list[int]]) -> list[int]:
         """Run a job and combine its pieces, by a function that may raise `VerificationError`."""
         return combine(self.run(job))
 
     @staticmethod
-    def in_this_process(job: Job, batches: list[Task], done: int) -> Iterator[tuple[Task, Rows]]:
-        """Compute one batch after another, when `done` pieces are finished already."""
-        for batch in batches:
-            with progress.as_pieces("Counting", done, len(batch), len(job.pieces)):
-                rows = job.compute(batch)
-            yield batch, rows
-            done += len(batch)
+    def in_this_process(job: Job, tasks: list[Task], done: int) -> Iterator[tuple[Task, Rows]]:
+        """Compute one task after another, when `done` pieces are finished already."""
+        for task in tasks:
+            with progress.as_pieces("Counting", done, len(task), len(job.pieces)):
+                rows = job.compute(task)
+            yield task, rows
+            done += len(task)
             progress.report("Counting", done, len(job.pieces))
 
 
-def in_batches(pieces: Sequence[Piece], most: int, workers: int = 1) -> list[Task]:
-    """Batches of nearly equal size, as many as keep all the workers busy to the end."""
+def in_tasks(pieces: Sequence[Piece], most: int, workers: int = 1) -> list[Task]:
+    """Tasks of nearly equal size, as many as keep all the workers busy to the end."""
     rounds = -(-len(pieces) // (most * workers))
     count = min(len(pieces), rounds * workers)
     return [pieces[len(pieces) * i // count : len(pieces) * (i + 1) // count] for i in range(count)]
-
-
-class Method(NamedTuple):
-    """An engine that is ready to answer, with its estimated cost on one core."""
-
-    method: str
-    seconds: float
-    memory: float
-    compute: Callable[[Runner], Counts]
-
-
-def product_seconds(length: float, bits: float) -> float:
-    """The estimated time for FLINT to multiply two series."""
-    return 4e-6 + 2.5e-9 * math.pow(length * (bits + 30), 1.04)
-
-
-def series_bytes(length: float, bits: float) -> float:
-    """The estimated memory of a series."""
-    return length * (bits / 8 + 60)
-
-
-def bounded(number: int) -> float:
-    """An integer of any length as a float that cost formulas can raise to small powers."""
-    return float(min(number, 10**30))

@@ -1,87 +1,146 @@
-"""Counts for sets of points.
+"""Counts for a kind of node that no entry holds twice, so that its nodes are points of a set.
 
 Stable: the Euler product over the monomials of one point, in quasi-linear time. At size d:
-Newton's recurrence d H_d = sum of H_(d-m) / (1 - t^m)^r, which is d^2 / 2 products of series.
+Newton's recurrence d H_d = sum of H_(d-m) P_m, which is d^2 / 2 products of series. Here P_m is
+the series of one monomial, repeated on each point of a cycle of length m. Any other kinds are
+summed over their cycle types.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
-from math import exp, expm1, lcm, log, log2
+from functools import cache, partial
+from math import exp, expm1, gcd, lcm, log, log2
 
 from flint import fmpz_poly
 
 from invdim._support import progress
+from invdim.engines.ambient import ambient_bits
 from invdim.engines.arithmetic import divide_exactly, divisors
-from invdim.engines.jobs import Counts, Method, Runner, bounded, product_seconds, series_bytes
-from invdim.engines.series import coefficients, euler_product, sum_of_reciprocals
-from invdim.spaces.characters import NODES, Character, Characters
+from invdim.engines.costs import Work, bounded, product_work, series_bytes, total
+from invdim.engines.cycle_types import average, visit_work
+from invdim.engines.jobs import Piece, Rows, Runner, Task
+from invdim.engines.methods import Counts, Method, Problem, tally_of
+from invdim.engines.permutations import CycleType, cycle_types, group_order, largest, n_cycle_types
+from invdim.engines.series import coefficients, euler_product, exponential, sum_of_reciprocals
+from invdim.spaces.characters import NODES, Character, Characters, Part, Size
+
+Point = Callable[[int], fmpz_poly]
+"""For a length m, the series Q of one point such that P_m(t) = Q(t^m)."""
 
 
 def multisets(
-    point: fmpz_poly, length: int, sizes: Sequence[int] | None, output: Character
-) -> Counts:
-    """The series of the multisets of monomials from the series `point`, beside one output."""
+    point: Point, length: int, sizes: Sequence[int | None], output: Character
+) -> list[fmpz_poly]:
+    """The series of the multisets of monomials beside one output, at some sizes or at [None]."""
     marked = marked_points(point, length, output)
-    if sizes is None:
-        exponents = dict(enumerate(coefficients(point, length)[1:], start=1))
-        rest = fmpz_poly(euler_product(exponents, length))
-        return {None: coefficients(rest.mul_low(sum(marked, fmpz_poly()), length), length)}
-    powers, found = symmetric_powers(point, max(sizes), length), Counts()
-    for size in sizes:
-        pairs = zip(marked, powers[size::-1], strict=False)
-        total = sum((a.mul_low(b, length) for a, b in pairs), fmpz_poly())
-        found[size] = coefficients(total, length)
-    return found
+    if sizes == [None]:
+        weights = [0] * length
+        for m in range(1, length):
+            for i, count in enumerate(point(m).truncate(-(-length // m)).coeffs()):
+                weights[i * m] += i * int(count)
+        return [fmpz_poly(exponential(weights)).mul_low(sum(marked, fmpz_poly()), length)]
+    powers = _symmetric_powers(point, largest(tuple(sizes)), length)
+    pairs = (zip(marked, powers[size::-1], strict=False) for size in sizes)
+    return [sum((a.mul_low(b, length) for a, b in own), fmpz_poly()) for own in pairs]
 
 
-def marked_points(point: fmpz_poly, length: int, output: Character) -> list[fmpz_poly]:
+def marked_points(point: Point, length: int, output: Character) -> list[fmpz_poly]:
     """For each v, the series of an output on exactly v points, with a monomial on each."""
     # Each F_i picks a node on a cycle whose length divides i: on a marked cycle, or on a new one.
     weights: dict[tuple[int, ...], Fraction] = defaultdict(Fraction)
     for monomial, coefficient in output.terms:
-        partial: dict[tuple[int, ...], Fraction] = {(): coefficient}
-        for i in monomial:
-            before, partial = partial, defaultdict(Fraction)
-            for cycles, weight in before.items():
-                partial[cycles] += weight * sum(j for j in cycles if i % j == 0)
+        ways: dict[tuple[int, ...], int] = {(): 1}
+        for _, i in monomial:
+            before, ways = ways, defaultdict(int)
+            for cycles, count in before.items():
+                ways[cycles] += count * sum(j for j in cycles if i % j == 0)
                 for j in divisors(i):
-                    partial[tuple(sorted((*cycles, j)))] += weight
-        for cycles, weight in partial.items():
-            weights[cycles] += weight
+                    ways[tuple(sorted((*cycles, j)))] += count
+        for cycles, count in ways.items():
+            weights[cycles] += count * coefficient
     unit = lcm(*(weight.denominator for weight in weights.values()))
-    found = [fmpz_poly()] * (output.arity + 1)
+    found = [fmpz_poly()] * (output.arity() + 1)
     for cycles, weight in weights.items():
         term = fmpz_poly([int(weight * unit)])
         for j in cycles:
-            term = term.mul_low(_power_sum(point, j, length), length)
+            term = term.mul_low(_on_cycle(point, j, length), length)
         found[sum(cycles)] = found[sum(cycles)] + term
     return [divide_exactly(series, unit) for series in found]
 
 
-def point_series(characters: Characters, length: int) -> fmpz_poly:
-    """The monomials in the coordinates of one point."""
-    real, binary = characters.real.coordinates(1), characters.binary.coordinates(1)
-    return sum_of_reciprocals({((1, real + binary), (2, -binary)): 1}, length)
-
-
-def symmetric_powers(point: fmpz_poly, max_size: int, length: int) -> list[fmpz_poly]:
-    """The series of the multisets of 0, 1, ..., `max_size` monomials from the series `point`."""
-    power_sums = [_power_sum(point, m, length) for m in range(1, max_size + 1)]
+def _symmetric_powers(point: Point, max_size: int, length: int) -> list[fmpz_poly]:
+    """The series of the multisets of 0, 1, ..., `max_size` monomials."""
+    on_cycles = [_on_cycle(point, m, length) for m in range(1, max_size + 1)]
     found = [fmpz_poly([1])]
     for size in range(1, max_size + 1):
-        products = (h.mul_low(p, length) for h, p in zip(reversed(found), power_sums, strict=False))
+        products = (h.mul_low(p, length) for h, p in zip(reversed(found), on_cycles, strict=False))
         found.append(divide_exactly(sum(products, fmpz_poly()), size))
         progress.report("Counting", (size / max_size) ** 2, 1)
     return found
 
 
-def _power_sum(point: fmpz_poly, m: int, length: int) -> fmpz_poly:
-    """point(t^m): one monomial, on each node of a cycle of length m."""
-    return point.truncate(-(-length // m)).inflate(m)
+def _on_cycle(point: Point, m: int, length: int) -> fmpz_poly:
+    return point(m).truncate(-(-length // m)).inflate(m)
 
 
-def count_bits(dim: int, max_degree: int, size: int | None = None) -> float:
+def split(characters: Characters, kind: int) -> tuple[list[Part], list[Part]]:
+    """The coordinates of one point, and those that belong to no point."""
+
+    def parts(on_point: bool) -> list[Part]:
+        terms = (
+            [
+                (tuple(v for v in monomial if v[0] != kind), c)
+                for monomial, c in part.character.terms
+                if ((kind, 1) in monomial) == on_point
+            ]
+            for part in characters.parts
+        )
+        pairs = zip(characters.parts, terms, strict=True)
+        return [part._replace(character=Character(own)) for part, own in pairs if own]
+
+    return parts(True), parts(False)
+
+
+def _series(g: CycleType, parts: Sequence[Part], length: int) -> fmpz_poly:
+    return sum_of_reciprocals({g.denominator(parts, length - 1): 1}, length)
+
+
+def _total(g: CycleType, parts: Sequence[Part], length: int) -> fmpz_poly:
+    return fmpz_poly([1 << sum(g.n_orbits(part.character) for part in parts)])
+
+
+def shard_sums(
+    characters: Characters,
+    kind: int,
+    length: int | None,
+    others: Size,
+    sizes: Sequence[int | None],
+    task: Task,
+) -> Rows:
+    """The series at each size, end to end. Without a length, each is its value at t = 1."""
+    (on_point, apart), order = split(characters, kind), group_order(others)
+    expand, n = _total if length is None else _series, length or 1
+
+    def at(g: CycleType) -> list[fmpz_poly]:
+        of_power = cache(lambda m: expand(g.power(m), on_point, -(-n // m)))
+        output, rest = (
+            characters.output.only(kind, g),
+            expand(g, apart, n) * (order // g.centraliser),
+        )
+        found = multisets(lambda m: of_power(gcd(m, g.order)), n, sizes, output)
+        return [series.mul_low(rest, n) if not rest.is_one() else series for series in found]
+
+    def share(shard: Piece) -> list[int]:
+        sums = [fmpz_poly()] * len(sizes)
+        for g in cycle_types(others, shard):
+            sums = [a + b for a, b in zip(sums, at(g), strict=True)]
+        return [c for series in sums for c in coefficients(series, n)]
+
+    return list(map(share, task))
+
+
+def count_bits(dim: int, max_degree: int, sizes: Sequence[int | None] = (None,)) -> float:
     """About how many bits the largest count has, from the bound N(k) <= G(e^-s) e^(s k)."""
     r, k = bounded(dim), bounded(max_degree)
     log_bounds = [k * log(dim * (max_degree + 1) + 1)]
@@ -90,36 +149,67 @@ def count_bits(dim: int, max_degree: int, size: int | None = None) -> float:
         if log_point < 600:
             log_bounds.append(1.3 * (exp(log_point) - 1) + s * k)
     bits = min(log_bounds) / log(2)
-    return bits if size is None else min(bits, r * bounded(size) * log2(k + 1))
+    most = bounded(largest(tuple(sizes)))
+    return bits if None in sizes else min(bits, r * most * log2(k + 1))
 
 
-def multiset_cost(
-    length: int, bits: float, sizes: Sequence[int] | None, output: Character
-) -> tuple[float, float]:
-    """The estimated seconds and bytes of `multisets`."""
-    n, size = bounded(length), bounded(max(sizes or [0]))
-    products = 0.45 * log2(n + 1) if sizes is None else size * (size + 1) / 2
-    products += len(output.terms) * output.arity + output.arity * len(sizes or ())
-    seconds = products * product_seconds(n, bits) + 4e-6 * n * len(sizes or [None])
-    return seconds + 6e-6 * len(output.terms) ** 2, (size + 16) * series_bytes(n, bits)
+def cost(
+    length: int, bits: float, sizes: Sequence[int | None], output: Character
+) -> tuple[Work, float]:
+    """The estimated work and bytes of `multisets`."""
+    n, size, n_terms = bounded(length), bounded(largest(tuple(sizes))), len(output.terms)
+    products = 0.45 * log2(n + 1) if None in sizes else size * (size + 1) / 2
+    products += (n_terms + len(sizes)) * (output.arity() + 1) - 1
+    work = Work({"coefficient": 2 * n * len(sizes), "pair of output terms": n_terms**2})
+    return work + product_work(n, bits) * products, (size + 16) * series_bytes(n, bits)
 
 
-def plan(characters: Characters, max_degree: int, sizes: Sequence[int] | None) -> Method:
-    """For characters whose coordinates each belong to one node."""
-    length, dim = max_degree + 1, (characters.real + characters.binary).coordinates(1)
-    bits = count_bits(dim, max_degree, max(sizes) if sizes else None)
-    bits += characters.output.arity * log2(max_degree + 2)
-    if sizes and characters == Characters(NODES):
-        seconds, memory = multiset_cost(length, bits, None, characters.output)
-        return Method(
-            "elementary symmetric polynomials",
-            len(sizes) * seconds,
-            (1 + len(sizes) / 16) * memory,
-            lambda _: {d: euler_product(dict.fromkeys(range(1, d + 1), 1), length) for d in sizes},
-        )
+def method(problem: Problem, sizes: Sequence[Size], kind: int) -> Method:
+    """For a kind whose arity is at most 1."""
+    characters, length = problem.by_grade(), problem.length
+    groups: dict[Size, list[Size]] = defaultdict(list)
+    for size in sizes:
+        groups[problem.filled((*size[:kind], 0, *size[kind + 1 :]))].append(size)
+    on_point, apart = (Characters(parts=parts) for parts in split(characters, kind))
+
+    def cost_of(others: Size) -> tuple[Work, float]:
+        nodes, own = problem.filled(others), [size[kind] for size in groups[others]]
+        dim = (on_point.real + on_point.binary).coordinates(nodes)
+        bits = count_bits(dim, problem.max_degree, own)
+        bits += ambient_bits(apart, problem.max_degree, nodes)
+        bits += characters.output.arity() * log2(problem.max_degree + 2)
+        work, memory = cost(length, bits, own, characters.output)
+        n_powers = min(bounded(largest(others)) / 2 + 1, bounded(length))
+        visits = visit_work(characters, others, bounded(length)) * (n_powers + 4)
+        return work * n_cycle_types(others) + visits, memory * (1 + n_powers**2)
+
+    costs = {others: cost_of(others) for others in groups}
+
+    def compute(runner: Runner) -> Counts:
+        found = Counts()
+        for others, members in groups.items():
+            own = [size[kind] for size in members]
+            name = f"multisets; {characters}; degree {length - 1}; kind {kind} at {own}"
+            shares = partial(shard_sums, characters, kind, length, others, own)
+            row = average(runner, name, shares, others, length * len(own), costs[others][0])
+            for place, size in enumerate(members):
+                found[size] = tally_of(row[place * length : (place + 1) * length])
+        return found
+
+    works, memories = zip(*costs.values(), strict=True)
+    return Method("multisets of points", total(works), max(memories), compute)
+
+
+def elementary(problem: Problem, sizes: Sequence[Size]) -> list[Method]:
+    """One number for each point: the elementary symmetric polynomials generate freely."""
+    if problem.by_grade() != Characters(NODES) or any(size[0] is None for size in sizes):
+        return []
+    bits = count_bits(1, problem.max_degree, [size[0] for size in sizes])
+    work, memory = cost(problem.length, bits, [None], problem.characters.output)
 
     def compute(_: Runner) -> Counts:
-        return multisets(point_series(characters, length), length, sizes, characters.output)
+        degrees = {size: dict.fromkeys(range(1, (size[0] or 0) + 1), 1) for size in sizes}
+        return {size: tally_of(euler_product(own, problem.length)) for size, own in degrees.items()}
 
-    method = "recurrence over sizes" if sizes else "Euler product"
-    return Method(method, *multiset_cost(length, bits, sizes, characters.output), compute)
+    name = "elementary symmetric polynomials"
+    return [Method(name, work * len(sizes), (1 + len(sizes) / 16) * memory, compute)]

@@ -8,14 +8,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from math import lcm, prod
 
-from flint import fmpz, fmpz_poly
+from flint import fmpz_poly
 
-from invdim.engines import cycle_types
-from invdim.engines.arithmetic import divide_exactly, divisors
+from invdim.engines.arithmetic import divide_exactly, divisors, totient
+from invdim.engines.permutations import cycle_types, shards
 from invdim.engines.series import Denominator
 from invdim.errors import VerificationError
-from invdim.spaces import GroupAction, Space, schema_of
-from invdim.spaces.characters import Characters, tuples
+from invdim.spaces.characters import NODES, Characters, Part, tuples
+from invdim.spaces.tensor import FiniteGroup, Rotations
 
 Poles = Counter[int]
 """The order of the pole at the primitive k-th roots of unity, for each k."""
@@ -24,26 +24,26 @@ SPARE_TERMS = 10
 _DOUBLINGS = 20
 
 
-def pole_bounds(space: Space, size: int | None) -> Iterator[Poles]:
+def pole_bounds(
+    characters: Characters, group: Rotations | FiniteGroup | None, size: tuple[int, ...]
+) -> Iterator[Poles]:
     """Growing bounds, so that a caller can give up early. The last one holds."""
-    if isinstance(space, GroupAction):
+    if isinstance(group, FiniteGroup):
         from invdim.engines.finite_groups.molien_sum import factors
 
-        yield sum((_highest(factor.terms()) for factor in factors(space)), Counter())
+        yield sum((_highest(factor.terms()) for factor in factors(group)), Counter())
         return
-    assert size is not None
-    real, stretch = schema_of(space).characters.real, 1
-    if schema_of(space).group:
-        # The invariants are a finite module over the polynomials in the inner products.
-        real, stretch = tuples(2, ordered=False, repeats=True), 2
-    found = +Counter({1: real.coordinates(size)})
+    parts = [part for part in characters.parts if not part.binary]
+    if group:  # The invariants are a finite module over the polynomials in the inner products.
+        parts = [Part(tuples(2, ordered=False, repeats=True), weight=2)]
+    real = Characters(parts=parts)
+    found = +Counter({1: real.real.coordinates(size)})
     yield found
-    if real.arity == 1:
-        yield of_points(real.coordinates(1), size)
-    elif real:
-        for shard in reversed(cycle_types.shards(size)):
-            denominators = cycle_types.denominators(Characters(real), size, shard)
-            found |= _highest(tuple((stretch * a, n) for a, n in pairs) for pairs in denominators)
+    if found and real == Characters(NODES * (dim := real.real.coordinates([1] * len(size)))):
+        yield of_points(dim, size[0])
+    elif found:
+        for shard in reversed(shards(size)):
+            found |= _highest(g.denominator(parts) for g in cycle_types(size, shard))
             yield found
 
 
@@ -64,7 +64,7 @@ def _highest(denominators: Iterable[Denominator]) -> Poles:
 
 def degree_of(poles: Poles) -> int:
     """The degree of the least denominator with these poles."""
-    return sum(int(fmpz(k).euler_phi()) * order for k, order in poles.items())
+    return sum(totient(k) * order for k, order in poles.items())
 
 
 def rational_function(counts: list[int], poles: Poles) -> tuple[list[int], Denominator]:

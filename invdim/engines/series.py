@@ -58,15 +58,21 @@ def sum_of_reciprocals(weights: Mapping[Denominator, Any], length: int) -> fmpz_
 
 
 def euler_product(exponents: Mapping[int, int], length: int) -> list[int]:
-    """The product of (1 - t^m)^(-exponents[m]).
-
-    Solves k N(k) = sum of c(j) N(k - j) by divide and conquer, in quasi-linear time. Every
-    division is checked.
-    """
+    """The product of (1 - t^m)^(-exponents[m])."""
     weights = [0] * length
     for m, exponent in exponents.items():
         for multiple in range(m, length, m):
             weights[multiple] += m * exponent
+    return exponential(weights)
+
+
+def exponential(weights: list[int]) -> list[int]:
+    """exp(sum of c(j) t^j / j), for weights c that make it a series of integers.
+
+    Solves k N(k) = sum of c(j) N(k - j) by divide and conquer, in quasi-linear time. Every
+    division is checked.
+    """
+    length = len(weights)
     kernel = fmpz_poly(weights)
     counts: list[Any] = []
 

@@ -11,34 +11,41 @@ from flint import fmpz_poly
 
 from invdim.engines import multisets
 from invdim.engines.arithmetic import divide_exactly
-from invdim.engines.jobs import Counts, Method, Runner
-from invdim.engines.series import geometric_power
-from invdim.spaces.characters import Character
+from invdim.engines.jobs import Runner
+from invdim.engines.methods import Counts, Method, Problem, tally_of
+from invdim.engines.series import coefficients, geometric_power
+from invdim.spaces.characters import Size
 from invdim.spaces.tensor import Rotations
 
 
-def plan(
-    rotations: Rotations, max_degree: int, sizes: Sequence[int] | None, output: Character
-) -> Method:
+def method(rotations: Rotations, problem: Problem, sizes: Sequence[Size]) -> Method:
     """Rotations leave the output as it is."""
+    max_degree, output, points = (
+        problem.max_degree,
+        problem.characters.output,
+        [n for (n,) in sizes],
+    )
     width = (rotations.dim - 1) * max_degree + 2
     length = width * (max_degree + 1)
+
+    def invariants(series: fmpz_poly) -> list[int]:
+        flat = coefficients(series, length)
+        return [
+            _invariants(rotations, k, flat[k * width : (k + 1) * width])
+            for k in range(max_degree + 1)
+        ]
 
     def compute(_: Runner) -> Counts:
         # A point's coordinates have the weights 0 to dim - 1, shifted from -1, (0,) 1.
         factors = (geometric_power(width + weight, 1, length) for weight in range(rotations.dim))
         point = prod(factors, start=fmpz_poly([1])).truncate(length)
-        return {
-            size: [
-                _invariants(rotations, k, series[k * width : (k + 1) * width])
-                for k in range(max_degree + 1)
-            ]
-            for size, series in multisets.multisets(point, length, sizes, output).items()
-        }
+        found = multisets.multisets(lambda _: point, length, points, output)
+        return {size: tally_of(invariants(own)) for size, own in zip(sizes, found, strict=True)}
 
-    bits = multisets.count_bits(rotations.dim, max_degree, max(sizes) if sizes else None)
-    cost = multisets.multiset_cost(length, bits, sizes, output)
-    return Method("weights of the rotations", *cost, compute)
+    bits = multisets.count_bits(rotations.dim, max_degree, points)
+    return Method(
+        "weights of the rotations", *multisets.cost(length, bits, points, output), compute
+    )
 
 
 def _invariants(rotations: Rotations, degree: int, by_weight: list[int]) -> int:

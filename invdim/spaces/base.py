@@ -4,12 +4,11 @@ from dataclasses import fields
 from functools import lru_cache
 from typing import Any, ClassVar
 
-from invdim._support.digits import to_digits
 from invdim._support.validation import check_flag, check_integer, shown
 from invdim.errors import InvalidTypeError
 from invdim.spaces.characters import Characters
 from invdim.spaces.schema import Schema, characters_of
-from invdim.spaces.tensor import SCALAR, Kind, Tensor
+from invdim.spaces.tensor import SCALAR, Kind, Tensor, written
 
 
 class Space:
@@ -30,8 +29,7 @@ class Space:
                 object.__setattr__(self, field.name, check_integer(field.name, value, minimum))
 
     def __repr__(self) -> str:
-        values = ((field.name, getattr(self, field.name)) for field in fields(self))
-        texts = (f"{name}={to_digits(v) if type(v) is int else repr(v)}" for name, v in values)
+        texts = (f"{field.name}={written(getattr(self, field.name))}" for field in fields(self))
         return f"{type(self).__qualname__}({', '.join(texts)})"
 
     def _kinds(self) -> tuple[Kind, ...]:

@@ -1,26 +1,32 @@
 """Character polynomials: all that the counting engines know about a space.
 
-F_j is the number of nodes that the j-th power of a permutation fixes. The number of coordinates
-that the permutation fixes is a polynomial in the F_j, the same at every size.
+For one kind of node, F_j is the trace of the j-th power of a group element: the number of nodes
+that it fixes, if it is a permutation. Its trace on the coordinates is a polynomial in the F_j of
+all kinds, the same at every size.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import lcm, prod
 from typing import NamedTuple
 
 from invdim._support.digits import to_digits
 
-Monomial = tuple[int, ...]
-"""The indices of a product of F's, ascending: (1, 1, 2) is F_1^2 F_2."""
+Variable = tuple[int, int]
+"""(kind, j) is F_j. Relabelled kinds count up from 0, and orthogonal ones down from -1."""
+Monomial = tuple[Variable, ...]
+"""A product of variables, ascending."""
+Size = tuple[int | None, ...]
+"""The number of nodes of each relabelled kind. None is the stable range."""
 
 
 class Character:
-    """An immutable polynomial in F_1, F_2, ... with rational coefficients."""
+    """An immutable polynomial in the F's with rational coefficients."""
 
-    __slots__ = ("_denominator", "_numerators", "terms")
+    __slots__ = ("_arities", "_denominator", "_numerators", "terms")
 
     def __init__(self, terms: Iterable[tuple[Monomial, Fraction | int]] = ()) -> None:
         merged: dict[Monomial, Fraction] = defaultdict(Fraction)
@@ -29,6 +35,10 @@ class Character:
         self.terms = tuple(sorted(term for term in merged.items() if term[1]))
         self._denominator = lcm(*(c.denominator for _, c in self.terms))
         self._numerators = [(m, int(c * self._denominator)) for m, c in self.terms]
+        self._arities = {
+            kind: max((sum(j for k, j in m if kind in (k, None)) for m, _ in self.terms), default=0)
+            for kind in (None, *self.kinds)
+        }
 
     def __add__(self, other: "Character") -> "Character":
         return Character(self.terms + other.terms)
@@ -45,88 +55,172 @@ class Character:
         return isinstance(other, Character) and self.terms == other.terms
 
     def __hash__(self) -> int:
-        return hash(self.terms)
+        return hash((*self._numerators, self._denominator))
 
     def __str__(self) -> str:
         """The canonical text. Stored tables are keyed by it, so it must never change."""
-        return (
-            " + ".join("*".join([_written(c), *(f"F{j}" for j in m)]) for m, c in self.terms) or "0"
-        )
+        terms = ("*".join([_written(c), *map(_named, monomial)]) for monomial, c in self.terms)
+        return " + ".join(terms) or "0"
 
     @property
-    def arity(self) -> int:
-        """The most nodes that one coordinate touches."""
-        return max((sum(monomial) for monomial, _ in self.terms), default=0)
+    def kinds(self) -> frozenset[int]:
+        """Those that it mentions."""
+        return frozenset(kind for monomial, _ in self.terms for kind, _ in monomial)
 
-    @property
-    def constant(self) -> int:
-        """The coordinates that belong to no node."""
-        return self.coordinates(0)
+    def arity(self, kind: int | None = None) -> int:
+        """The most axes of one coordinate: of one kind, or of all."""
+        return self._arities.get(kind, 0)
 
-    def at(self, fixed: Sequence[int] | Mapping[int, int], power: int = 1) -> int:
-        """The coordinates fixed by a power of a permutation whose F_j is `fixed[j]`."""
+    def at(self, traces: Mapping[Variable, int], power: int = 1) -> int:
+        """The trace of a power of an element with these F's."""
         total = 0
         for monomial, value in self._numerators:
-            for j in monomial:
-                value *= fixed[j * power]
+            for kind, j in monomial:
+                value *= traces[kind, j * power]
             total += value
         return total // self._denominator
 
-    def coordinates(self, size: int) -> int:
-        """The number of coordinates at a size: the value at the identity."""
-        return sum(c * prod(size for _ in m) for m, c in self._numerators) // self._denominator
+    def coordinates(self, size: Sequence[int] | Mapping[int, int]) -> int:
+        """The number of coordinates at a size: the trace of the identity."""
+        terms = (c * prod(size[kind] for kind, _ in m) for m, c in self._numerators)
+        return sum(terms) // self._denominator
+
+    def only(self, kind: int, traces: Mapping[Variable, int]) -> "Character":
+        """With the F's of all other kinds as numbers."""
+        return Character(
+            (tuple(v for v in m if v[0] == kind), c * prod(traces[v] for v in m if v[0] != kind))
+            for m, c in self.terms
+        )
 
 
 def _written(number: Fraction) -> str:
     return "/".join(map(to_digits, number.as_integer_ratio())).removesuffix("/1")
 
 
+def _named(variable: Variable) -> str:
+    kind, j = variable
+    return f"F{j}" + (f"[{kind}]" if kind else "")
+
+
 ZERO = Character()
 ONE = Character([((), 1)])
-NODES = Character([((1,), 1)])
+NODES = Character([(((0, 1),), 1)])
 
 
 @lru_cache(maxsize=256)
-def tuples(order: int, *, ordered: bool, repeats: bool) -> Character:
-    """The character of the tuples of `order` nodes."""
+def tuples(
+    order: int, *, ordered: bool, repeats: bool, signed: bool = False, kind: int = 0
+) -> Character:
+    """The character of the tuples of `order` nodes. If `signed`, a swap changes their sign."""
+
+    def trace(j: int) -> Character:
+        return Character([(((kind, j),), 1)])
+
+    def power_sum(j: int) -> Character:
+        if signed:
+            return trace(j) * (-1) ** (j + 1)
+        # Banning repeats subtracts x^2j F_j / j from the exponent.
+        return trace(j) if repeats or j % 2 else trace(j) + trace(j // 2) * -2
+
     if ordered:
-        result = ONE
-        for taken in range(order):
-            result = result * (NODES if repeats else NODES + ONE * -taken)
-        return result
-    # Newton's identity for [x^n] exp(sum_j p_j x^j / j). Banning repeats subtracts x^2j F_j / j.
+        return prod((trace(1) + ONE * (0 if repeats else -i) for i in range(order)), start=ONE)
+    # Newton's identity for [x^n] exp(sum_j p_j x^j / j).
     found = [ONE]
     for n in range(1, order + 1):
-        total = ZERO
-        for j in range(1, n + 1):
-            power_sum = Character([((j,), 1), ((j // 2,), 0 if repeats or j % 2 else -2)])
-            total = total + power_sum * found[n - j]
-        found.append(total * Fraction(1, n))
+        products = (power_sum(j) * found[n - j] for j in range(1, n + 1))
+        found.append(sum(products, ZERO) * Fraction(1, n))
     return found[order]
 
 
-class Characters(NamedTuple):
-    """The characters of the real coordinates, of the 0/1 coordinates, and of the output."""
+class Part(NamedTuple):
+    """Coordinates that enter a monomial alike."""
 
-    real: Character
-    binary: Character = ZERO
-    output: Character = ONE
+    character: Character
+    binary: bool = False
+    weight: int = 1
+    mark: int = 0
+    """What each factor adds to a monomial's second grade. See `counts.gradings`."""
+
+
+@dataclass(frozen=True, init=False)
+class Characters:
+    """The characters of the coordinates, part by part, and that of the output.
+
+    `real` and `binary` are those of the real and of the 0/1 coordinates of weight 1.
+    """
+
+    parts: tuple[Part, ...]
+    output: Character
+
+    def __init__(
+        self,
+        real: Character = ZERO,
+        binary: Character = ZERO,
+        output: Character = ONE,
+        *,
+        parts: Iterable[Part] = (),
+    ) -> None:
+        merged: dict[tuple[bool, int, int], Character] = defaultdict(Character)
+        for part in (Part(real), Part(binary, True), *parts):
+            merged[part[1:]] += part.character
+        kept = (Part(merged[alike], *alike) for alike in sorted(merged) if merged[alike])
+        object.__setattr__(self, "parts", tuple(kept))
+        object.__setattr__(self, "output", output)
 
     def __str__(self) -> str:
-        return f"real {self.real}; binary {self.binary}; output {self.output}"
+        """Stored tables are keyed by it, so it must never change."""
+        plain = {part.binary: part.character for part in self.parts if part[2:] == (1, 0)}
+        others = (
+            f"; {'binary' if binary else 'real'} {character} of weight {to_digits(weight)}"
+            + f" and mark {to_digits(mark)}" * bool(mark)
+            for character, binary, weight, mark in self.parts
+            if (weight, mark) != (1, 0)
+        )
+        real, binary = plain.get(False, ZERO), plain.get(True, ZERO)
+        return f"real {real}; binary {binary}; output {self.output}{''.join(others)}"
 
-    @property
-    def arity(self) -> int:
-        """The most nodes that one factor of a monomial touches."""
-        return max(self.real.arity, self.binary.arity)
+    @cached_property
+    def real(self) -> Character:
+        """Of all real coordinates."""
+        return sum((part.character for part in self.parts if not part.binary), ZERO)
 
-    def on_nodes(self) -> "Characters":
-        """Without the coordinates that belong to no node."""
-        real, binary = (part + ONE * -part.constant for part in (self.real, self.binary))
-        return Characters(real, binary, self.output)
+    @cached_property
+    def binary(self) -> Character:
+        """Of all 0/1 coordinates."""
+        return sum((part.character for part in self.parts if part.binary), ZERO)
 
-    def stable_size(self, degree: int) -> int:
-        """The most nodes that a pattern of this degree has."""
-        if degree and not self.arity:
-            return 0
-        return self.arity * degree + self.output.arity
+    @cached_property
+    def kinds(self) -> frozenset[int]:
+        """Those that the coordinates or the output mention."""
+        return self.output.kinds.union(*(part.character.kinds for part in self.parts))
+
+    @cached_property
+    def weights(self) -> frozenset[int]:
+        """Those that occur."""
+        return frozenset(part.weight for part in self.parts)
+
+    @cached_property
+    def n_terms(self) -> int:
+        """Of the coordinates' characters."""
+        return sum(len(part.character.terms) for part in self.parts)
+
+    def arity(self, kind: int | None = None) -> int:
+        """The most axes of one factor of a monomial: of one kind, or of all."""
+        return max((part.character.arity(kind) for part in self.parts), default=0)
+
+    def most_nodes(self, kind: int, degree: int) -> int:
+        """No pattern up to this degree has more nodes of a kind."""
+        own = [(part.character.arity(kind), part.weight) for part in self.parts]
+        lightest = min((weight for arity, weight in own if arity), default=1)
+        by_degree = max((degree * arity // weight for arity, weight in own), default=0)
+        return min(by_degree, degree // lightest * self.arity(kind)) + self.output.arity(kind)
+
+    def by_kinds(self) -> list[Part]:
+        """The parts, split so that all terms of one mention the same kinds."""
+        found = []
+        for part in self.parts:
+            terms = defaultdict(list)
+            for term in part.character.terms:
+                terms[frozenset(kind for kind, _ in term[0])].append(term)
+            found += [part._replace(character=Character(own)) for own in terms.values()]
+        return found

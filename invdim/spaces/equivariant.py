@@ -6,7 +6,7 @@ from invdim._support.validation import check_choice
 from invdim.errors import InvalidValueError
 from invdim.spaces.base import Space, schema_of
 from invdim.spaces.characters import Characters
-from invdim.spaces.schema import characters_of
+from invdim.spaces.schema import character_of
 from invdim.spaces.tensor import Kind, Tensor
 
 
@@ -60,8 +60,8 @@ class Equivariant(Space):
         return replace(tensors[-1], dim=1, binary=False)
 
     def _characters(self) -> Characters:
-        output = characters_of(self._kinds(), (), self._output()).output
-        return self.space._characters()._replace(output=output)
+        output = character_of(self._output(), self._kinds())
+        return Characters(output=output, parts=schema_of(self.space).characters.parts)
 
     def _words(self) -> str:
         return f"{self.space._words()}, with one output for each {self.output.removesuffix('s')}"

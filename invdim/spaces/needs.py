@@ -21,12 +21,18 @@ class Need(NamedTuple):
 
 
 def _only_relabelled(schema: Schema) -> bool:
-    characters = schema.characters
-    return not schema.group and schema.is_invariant and characters == characters.on_nodes()
+    return not schema.group and schema.is_invariant
+
+
+def _is_plain(schema: Schema) -> bool:
+    """One relabelled kind, to which every coordinate belongs, and no weights."""
+    parts = schema.characters.by_kinds()
+    is_plain = all(part.character.kinds == {0} and part.weight == 1 for part in parts)
+    return _only_relabelled(schema) and len(schema.kinds) == 1 and is_plain
 
 
 COORDINATES = Need(
-    lambda schema: any(schema.characters[:2]),
+    lambda schema: bool(schema.characters.parts),
     "There are no coordinates, and so no features, in {words}. Give it an attribute.",
 )
 SIZES = Need(
@@ -49,7 +55,7 @@ FACTORS = Need(  # one kind; a real tensor on its nodes, and then perhaps one on
 )
 GROWTH_LAW = Need(
     lambda schema: (
-        _only_relabelled(schema) and schema.characters.arity <= 2 and not schema.characters.binary
+        _is_plain(schema) and schema.characters.arity() <= 2 and not schema.characters.binary
     ),
     "No growth law is known for {words}: the theory covers sets, and graphs with real entries. "
     "optimal_cutoff (--samples) needs only the counts, and works for it.",

@@ -1,14 +1,15 @@
 """The one description of a space, which is all that other packages know of it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import prod
 from typing import Any
 
-from invdim._support.validation import check_integer
+from invdim._support.validation import check_integer, shown
 from invdim.errors import InvalidTypeError, InvalidValueError
-from invdim.spaces.characters import ONE, ZERO, Character, Characters, tuples
-from invdim.spaces.tensor import FiniteGroup, Kind, Rotations, Tensor
+from invdim.spaces.characters import ONE, Character, Characters, Part, Size, tuples
+from invdim.spaces.tensor import FiniteGroup, Kind, Rotations, Tensor, axes_of
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,8 @@ class Schema:
     @cached_property
     def key(self) -> str:
         """Text that two spaces share only if all their counts agree. Stored tables go by it."""
-        parts = [str(self.characters)] * self.has_sizes + [f"group {self.group}"] * bool(self.group)
+        parts = [] if isinstance(self.group, FiniteGroup) else [str(self.characters)]
+        parts += [f"group {self.group}"] * bool(self.group)
         return "; ".join(parts)
 
     @property
@@ -36,52 +38,119 @@ class Schema:
         """What acts beside the relabelling, on an axis of fixed length."""
         return next((kind.group for kind in self.kinds if not isinstance(kind.group, str)), None)
 
+    @cached_property
+    def relabelled(self) -> tuple[str, ...]:
+        """The kinds that have a size, in the order of a `Size`."""
+        return tuple(kind.name for kind in self.kinds if kind.group == "relabelling")
+
     @property
     def has_sizes(self) -> bool:
         """Whether there are nodes to relabel."""
-        return any(kind.group == "relabelling" for kind in self.kinds)
+        return bool(self.relabelled)
 
     @property
     def is_invariant(self) -> bool:
         """Whether the output is one number."""
         return self.characters.output == ONE
 
+    def stable_sizes(self, degree: int) -> tuple[int, ...]:
+        """For each relabelled kind, a size from which the count at this degree no longer grows."""
+        occurs = not degree or any(weight <= degree for weight in self.characters.weights)
+        kinds = range(len(self.relabelled))
+        return tuple(self.characters.most_nodes(kind, degree) * occurs for kind in kinds)
+
     def stable_size(self, degree: int) -> int:
-        """The size from which the count at this degree no longer grows."""
-        return self.characters.stable_size(degree)
+        """One such size for all kinds."""
+        return max(self.stable_sizes(degree), default=0)
+
+    def size_of(self, size: Any, name: str = "size") -> Size:
+        """Accept one number for all relabelled kinds, or a mapping from some of them."""
+        if size is None:
+            return (None,) * len(self.relabelled)
+        if not self.has_sizes:
+            why = (
+                "generators fix the number of coordinates"
+                if self.group
+                else "axes are not relabelled"
+            )
+            raise InvalidValueError(
+                f"size is not defined for {self.name}, whose {why}. Leave it out."
+            )
+        if not isinstance(size, Mapping):
+            return (check_integer(name, size),) * len(self.relabelled)
+        for kind, nodes in size.items():
+            if kind in self.relabelled or (nodes is None and (kind, "orthogonal") in self.kinds):
+                continue
+            if (kind, "orthogonal") in self.kinds:
+                raise InvalidValueError(
+                    f"The kind {shown(kind)} is orthogonal, and those are counted only for large n. "
+                    "Leave its size out."
+                )
+            raise InvalidValueError(
+                f"{name} names the kind {shown(kind)}, but the relabelled kinds of this space are "
+                f"{', '.join(map(shown, self.relabelled))}."
+            )
+        given = ((kind, size.get(kind)) for kind in self.relabelled)
+        return tuple(
+            None if n is None else check_integer(f"the size of {shown(kind)}", n)
+            for kind, n in given
+        )
 
     def check_size(self, size: Any) -> int | None:
-        """Accept a size that the space can have. None is the stable range."""
-        if size is not None and not self.has_sizes:
-            raise InvalidValueError(
-                f"size is not defined for {self.name}, whose generators fix the number of "
-                "coordinates. Leave it out."
-            )
-        return None if size is None else check_integer("size", size)
+        """`size_of`, for a space with one kind of node."""
+        return next(iter(self.size_of(size)), None)
 
-    def coordinates(self, size: int | None) -> tuple[int, int, int]:
-        """The numbers of real coordinates, 0/1 coordinates and outputs at a size."""
-        if size is None and self.has_sizes:
-            raise InvalidTypeError("size must be an integer: all polynomials never stabilise.")
-        real, binary, output = (part.coordinates(size or 0) for part in self.characters)
-        return real, binary, output
+    def coordinates(self, size: int) -> tuple[int, int, int]:
+        """The numbers of real coordinates, 0/1 coordinates and outputs, with all kinds at a size."""
+        own, nodes = self.characters, dict.fromkeys(self.characters.kinds, size)
+        return (
+            own.real.coordinates(nodes),
+            own.binary.coordinates(nodes),
+            own.output.coordinates(nodes),
+        )
+
+    def whole_size(self, size: Size, purpose: str) -> tuple[int, ...]:
+        """Accept only a size at which there are finitely many coordinates."""
+        if any(kind.group == "orthogonal" for kind in self.kinds):
+            raise InvalidValueError(
+                f"{purpose} needs a size for every kind, but orthogonal kinds are counted only for "
+                "large n. Leave orthogonal out."
+            )
+        if None in size:
+            every = " for every kind" * (len(size) > 1)
+            raise InvalidTypeError(f"size must be an integer{every}. {purpose} never stabilises.")
+        return tuple(nodes or 0 for nodes in size)
+
+    def size_words(self, size: Size) -> str:
+        """Such as 4, or a=4, b=1. Stable kinds are left out."""
+        if len(set(size)) == 1:
+            return shown(size[0])
+        pairs = zip(self.relabelled, size, strict=True)
+        return ", ".join(f"{kind}={shown(nodes)}" for kind, nodes in pairs if nodes is not None)
+
+
+def character_of(tensor: Tensor, kinds: tuple[Kind, ...]) -> Character:
+    """How the groups move a tensor's entries. An axis of fixed length only multiplies them."""
+    groups = dict(kinds)
+
+    def of_axes(name: str, count: int) -> Character:
+        if not isinstance(group := groups[name], str):
+            return ONE * group.dim**count
+        place = [kind.name for kind in kinds if kind.group == group].index(name)
+        return tuples(
+            count,
+            ordered=not tensor.symmetry,
+            repeats=tensor.diagonal,
+            signed=tensor.symmetry == "antisymmetric",
+            kind=place if group == "relabelling" else -1 - place,
+        )
+
+    return prod((of_axes(*axes) for axes in axes_of(tensor).items()), start=ONE * tensor.dim)
 
 
 def characters_of(
     kinds: tuple[Kind, ...], tensors: tuple[Tensor, ...], output: Tensor
 ) -> Characters:
-    """How relabelling permutes the entries. It leaves an axis of fixed length alone."""
-    groups = dict(kinds)
-
-    def of_axes(tensor: Tensor, name: str, count: int) -> Character:
-        if not isinstance(group := groups[name], str):
-            return ONE * group.dim**count
-        return tuples(count, ordered=not tensor.symmetry, repeats=tensor.diagonal)
-
-    def of(tensor: Tensor) -> Character:
-        return prod(
-            (of_axes(tensor, *axes) for axes in tensor.axes.items()), start=ONE * tensor.dim
-        )
-
-    real, binary = (sum((of(t) for t in tensors if t.binary == b), ZERO) for b in (False, True))
-    return Characters(real, binary, of(output))
+    """Those of a whole space."""
+    parts = (Part(character_of(tensor, kinds), tensor.binary, tensor.weight) for tensor in tensors)
+    return Characters(output=character_of(output, kinds), parts=parts)

@@ -2,24 +2,106 @@
 
 import hashlib
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, Literal, NamedTuple
 
+from invdim._support.digits import to_digits
+from invdim._support.validation import check_choice, check_flag, check_integer, shown
+from invdim.errors import InvalidTypeError, InvalidValueError, LimitError
 
-@dataclass(frozen=True)
+MAX_AXES = 20
+SYMMETRIES = ("symmetric", "antisymmetric")
+
+
+@dataclass(frozen=True, repr=False)
 class Tensor:
-    """An array whose axes run over nodes. Axes with one name are relabelled together."""
+    """One array of a sample. Axes with the same name run over one kind of node.
 
-    indices: str
+    Parameters
+    ----------
+    indices : str or tuple of str
+        One letter for each axis, or a tuple of names; at most 20. ``""`` is a global number.
+    dim : int
+        The number of attributes, as a last axis that nothing acts on.
+    symmetry : {None, "symmetric", "antisymmetric"}
+        Among the axes of each kind.
+    diagonal : bool
+        Whether axes of one kind may take the same node.
+    binary : bool
+        Whether the entries are 0 or 1, so that x^2 = x.
+    weight : int
+        The degree of one entry.
+
+    Attributes
+    ----------
+    indices, dim, symmetry, diagonal, binary, weight
+        As given. Names of one letter each are kept as one text.
+    """
+
+    indices: str | Sequence[str]
     dim: int = 1
-    symmetry: Literal["symmetric"] | None = None
+    _: KW_ONLY
+    symmetry: str | None = None
     diagonal: bool = True
     binary: bool = False
+    weight: int = 1
 
-    @property
-    def axes(self) -> Counter[str]:
-        """How many axes each kind has, in order of first appearance."""
-        return Counter(self.indices)
+    def __post_init__(self) -> None:
+        names, symmetry = check_names("indices", self.indices), self.symmetry
+        if isinstance(symmetry, str):
+            symmetry = symmetry.strip().lower().replace("-", "")
+        checked = {
+            "indices": "".join(names) if all(len(n) == 1 and n.isalpha() for n in names) else names,
+            "dim": check_integer("dim", self.dim),
+            "symmetry": check_choice("symmetry", symmetry, [None, *SYMMETRIES]),
+            "diagonal": check_flag("diagonal", self.diagonal),
+            "binary": check_flag("binary", self.binary),
+            "weight": check_integer("weight", self.weight, minimum=1),
+        }
+        vars(self).update(checked)
+        if len(names) > MAX_AXES:
+            raise LimitError(f"A tensor has at most {MAX_AXES} axes, but this has {len(names)}.")
+        if self.binary and self.symmetry == "antisymmetric":
+            raise InvalidValueError(
+                "A tensor cannot be both 0/1 and antisymmetric, since swapping two axes would turn "
+                "a 1 into -1. Drop one of the two."
+            )
+
+    def __repr__(self) -> str:
+        changed = (
+            field.name for field in fields(self)[1:] if getattr(self, field.name) != field.default
+        )
+        options = (f", {name}={written(getattr(self, name))}" for name in changed)
+        return f"Tensor({self.indices!r}{''.join(options)})"
+
+
+def axes_of(tensor: Tensor) -> Counter[str]:
+    """How many axes each kind has, in order of first appearance."""
+    return Counter(tensor.indices)
+
+
+def written(value: Any) -> str:
+    """`repr`, for integers of any length too."""
+    return to_digits(value) if type(value) is int else repr(value)
+
+
+def check_names(argument: str, given: Any) -> tuple[str, ...]:
+    """Accept a text of letters, or a collection of names."""
+    if isinstance(given, str):
+        letters = given.replace(",", " ").split()
+        if "".join(letters or "a").isalpha() and (len(letters) < 2 or max(map(len, letters)) == 1):
+            return tuple("".join(letters))
+        raise InvalidValueError(
+            f"{argument} as text takes one letter for each kind, such as 'ab', but is "
+            f"{shown(given)}. Give longer names as a tuple, such as ('row', 'column')."
+        )
+    names = tuple(given) if isinstance(given, Iterable) else (None,)
+    if not all(isinstance(name, str) and name.strip() for name in names):
+        raise InvalidTypeError(
+            f"{argument} must be letters such as 'ab', or a tuple of names, but is {shown(given)}."
+        )
+    return tuple(map(str, names))
 
 
 SCALAR = Tensor("")
@@ -58,4 +140,4 @@ class Kind(NamedTuple):
     """What an axis runs over: any number of nodes that are relabelled, or a group's fixed range."""
 
     name: str
-    group: Literal["relabelling"] | Rotations | FiniteGroup = "relabelling"
+    group: Literal["relabelling", "orthogonal"] | Rotations | FiniteGroup = "relabelling"

@@ -21,7 +21,8 @@ from invdim import Graphs, InvariantFeatures, InvdimError, InvdimWarning, dimens
 from invdim._support import limits, progress
 from invdim.counts.resuming import ResumableRunner
 from invdim.engines.elimination import chinese_remainders, residues
-from invdim.engines.jobs import in_batches
+from invdim.engines.jobs import in_tasks
+from invdim.engines.methods import Problem
 from invdim.spaces import schema_of
 from invdim.store import cache, records
 
@@ -44,10 +45,10 @@ class Inline(Executor):
 
 @pytest.fixture
 def computed(monkeypatch):
-    """Keeps the pieces of any job, two to a batch, and lists those that are computed."""
+    """Keeps the pieces of any job, two to a task, and lists those that are computed."""
     monkeypatch.setattr("invdim.counts.resuming._WORTH_KEEPING", 0)
-    monkeypatch.setattr("invdim.counts.resuming._BATCH_SECONDS", 0)
-    monkeypatch.setattr("invdim.counts.resuming.LEAST_BATCH", 2)
+    monkeypatch.setattr("invdim.counts.resuming._TASK_SECONDS", 0)
+    monkeypatch.setattr("invdim.counts.resuming.LEAST_TASK", 2)
     lanes, compute = [], residues.residues
     monkeypatch.setattr(residues, "residues", lambda *a: lanes.extend(a[-1]) or compute(*a))
     return lanes
@@ -103,9 +104,11 @@ def test_a_large_job_has_work_for_a_hundred_workers(degree):
 
     characters = schema_of(Graphs()).characters
     with pytest.raises(Planned) as caught:
-        chinese_remainders.eliminate(characters, degree, None, Planner(Inline(100), keep=False))
+        chinese_remainders.eliminate(
+            Problem(characters, degree), (None,), Planner(Inline(100), keep=False)
+        )
     job = caught.value.args[0]
-    assert len(in_batches(job.pieces, job.cost.batch, 100)) >= 100
+    assert len(in_tasks(job.pieces, job.cost.most, 100)) >= 100
     assert len(job.pieces) == len(set(job.pieces)) > 1000
 
 
@@ -124,16 +127,18 @@ def test_an_interrupted_count_goes_on_from_its_pieces(computed, cache_folder):
 
 def test_a_run_keeps_the_split_that_is_nearly_done(computed, cache_folder, monkeypatch):
     characters = schema_of(UNSHIPPED).characters
-    by_primes, by_values = chinese_remainders.splits(characters, 6, None)
+    by_primes, by_values = chinese_remainders.splits(Problem(characters, 6), (None,))
     with monkeypatch.context() as patch:
         patch.setattr(chinese_remainders, "splits", lambda *_: [by_values])
         expected = chinese_remainders.eliminate(
-            characters, 6, None, ResumableRunner(None, keep=True)
+            Problem(characters, 6), (None,), ResumableRunner(None, keep=True)
         )
     pieces(cache_folder)[0].unlink()
     computed.clear()
     assert (
-        chinese_remainders.eliminate(characters, 6, None, ResumableRunner(None, keep=True))
+        chinese_remainders.eliminate(
+            Problem(characters, 6), (None,), ResumableRunner(None, keep=True)
+        )
         == expected
     )
     assert len(computed) == 1 < by_primes.n_primes
@@ -203,12 +208,12 @@ def test_force_reaches_the_workers():
             list(invdim.executors.as_finished(executor, exec, [code], 1))
 
 
-# The command, with the pieces of even a short count kept, each in a batch of its own.
+# The command, with the pieces of even a short count kept, each in a task of its own.
 KEEPING = [
     sys.executable,
     "-c",
     "import invdim.counts.resuming as r, invdim.cli.main as m;"
-    "r._WORTH_KEEPING, r._BATCH_SECONDS, r.LEAST_BATCH = 0, 0, 1; m.main()",
+    "r._WORTH_KEEPING, r._TASK_SECONDS, r.LEAST_TASK = 0, 0, 1; m.main()",
 ]
 LINE = "table graphs --node-dim 4 --max-degree 50 --format bfile"
 

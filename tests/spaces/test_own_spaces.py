@@ -36,7 +36,8 @@ def test_coordinates_that_belong_to_no_node(real, output, size):
     assert dimensions(described(real, ONE, output), 22, size=size) == with_a_bit
 
 
-@pytest.mark.parametrize("parts", [(NODES + ONE,), (NODES, ZERO, NODES)])
-def test_connected_counts_are_not_guessed(parts):
+def test_a_global_number_is_one_component_and_a_map_has_none():
+    for parts in [(NODES + ONE,), (NODES, ONE)]:
+        assert dimensions(described(*parts), 3, connected=True) == [0, 2, 1, 1]
     with pytest.raises(InvdimError, match="connected is not defined"):
-        dimensions(described(*parts), 3, connected=True)
+        dimensions(described(NODES, ZERO, NODES), 3, connected=True)

@@ -1,7 +1,7 @@
 """Elimination along the divisor lattice, on FLINT's sparse polynomials with big integers.
 
 This is the method in its plainest form. It is the fastest at low degrees, and the reference that
-the modular engine is tested and timed against. JobCost: superlinear in the monomials of the state.
+the engine of residues is tested and timed against. Cost: superlinear in the monomials of the state.
 """
 
 from itertools import groupby
@@ -10,43 +10,46 @@ from math import comb, factorial, lcm, perm, prod
 from flint import fmpz_mpoly, fmpz_mpoly_ctx
 
 from invdim.engines.arithmetic import divide_exactly
-from invdim.engines.elimination.order import schedule
-from invdim.spaces.characters import Characters
+from invdim.engines.elimination.order import integrations
+from invdim.engines.methods import Problem, Tally
+from invdim.spaces.characters import Monomial, Size, Variable
 
 
-def eliminate(
-    characters: Characters, max_degree: int, *, by_nodes: bool = False
-) -> list[list[int]]:
-    """One row of stable counts; or with `by_nodes`, a row for each exact number of nodes."""
-    steps = schedule(characters, max_degree)
-    ring = fmpz_mpoly_ctx.get(("u", *(f"F{step.m}" for step in steps)), "lex")
-    u, *generators = ring.gens()
-    fixed = {step.m: generator for step, generator in zip(steps, generators, strict=True)}
+def eliminate(problem: Problem, size: Size) -> Tally:
+    """The counts by grade, and by the exact nodes of each kind that has a size."""
+    characters, max_degree, n_marks = problem
+    order = integrations(characters, max_degree)
+    ring = fmpz_mpoly_ctx.get(("x", 1 + len(size) + len(order)), "lex")
+    z, *generators = ring.gens()
+    fixed = {own.variable: x for own, x in zip(order, generators[len(size) :], strict=True)}
     zero, one = ring.constant(0), ring.constant(1)
     # Entry j is the coefficient of t^j times j! unit^(j + 1), which keeps it in the integers.
-    unit = lcm(*(c.denominator for character in characters for _, c in character.terms))
+    every = [characters.output, *(part.character for part in characters.parts)]
+    unit = lcm(*(c.denominator for character in every for _, c in character.terms))
 
-    def monomial(indices: tuple[int, ...]) -> fmpz_mpoly:
-        return prod((fixed[j] for j in indices), start=one)
+    def monomial(variables: Monomial) -> fmpz_mpoly:
+        return prod((fixed[v] for v in variables), start=one)
 
     output = sum((int(c * unit) * monomial(m) for m, c in characters.output.terms), zero)
     state = [output] + [zero] * max_degree
-    for m, terms, lower in steps:
+    for (kind, m), terms, lower in order:
         for power, group in groupby(terms, key=lambda term: term.power):
             if power:
-                scaled = (
-                    int(c * power * unit**power) * monomial(indices) for c, _, indices in group
-                )
+                scale = power * unit**power
+                scaled = (int(c * scale) * z**mark * monomial(own) for _, mark, own, c in group)
                 _multiply_exponential(state, power, sum(scaled, zero))
-        rest = sum((sign * fixed[j] for j, sign in lower), zero)
-        state = _integrate(state, fixed[m], m, rest, u**m if by_nodes else one)
+        rest = sum((sign * fixed[v] for v, sign in lower), zero)
+        marker = one if kind < 0 or size[kind] is None else generators[kind] ** m
+        state = _integrate(state, fixed[kind, m], (kind, m), rest, marker)
 
-    n_rows = characters.stable_size(0) + characters.arity * max_degree + 1 if by_nodes else 1
-    rows = [[0] * (max_degree + 1) for _ in range(n_rows)]
+    found: Tally = {}
     for j, entry in enumerate(state):
+        scale = factorial(j) * unit ** (j + 1)
         for exponents, value in entry.terms():
-            rows[int(exponents[0])][j] = divide_exactly(int(value), factorial(j) * unit ** (j + 1))
-    return rows
+            mark, *nodes = map(int, exponents[: 1 + len(size)])
+            if all(n <= (most or 0) for n, most in zip(nodes, size, strict=True)):
+                found[j * n_marks + mark, *nodes] = divide_exactly(int(value), scale)
+    return found
 
 
 def _multiply_exponential(state: list[fmpz_mpoly], power: int, scaled: fmpz_mpoly) -> None:
@@ -60,25 +63,28 @@ def _multiply_exponential(state: list[fmpz_mpoly], power: int, scaled: fmpz_mpol
 
 
 def _integrate(
-    state: list[fmpz_mpoly], variable: fmpz_mpoly, m: int, rest: fmpz_mpoly, marker: fmpz_mpoly
+    state: list[fmpz_mpoly], x: fmpz_mpoly, variable: Variable, rest: fmpz_mpoly, marker: fmpz_mpoly
 ) -> list[fmpz_mpoly]:
-    """Average over variable = rest + Y_m, where each m-cycle carries the marker."""
-    means = [marker**0]
+    """Average over x = rest + Y, where each cycle carries the marker."""
+    (kind, m), means = variable, [marker**0]
 
     def mean_power(n: int) -> fmpz_mpoly:
         while len(means) <= n:
             k = len(means) - 1
-            cycles = sum((comb(k, i) * m ** (k - i) * means[i] for i in range(k)), means[k])
-            means.append(rest * means[k] + marker * cycles)
+            if kind < 0:
+                means.append((1 - m % 2) * means[k] + k * m * means[k - 1])
+            else:
+                cycles = sum((comb(k, i) * m ** (k - i) * means[i] for i in range(k)), means[k])
+                means.append(rest * means[k] + marker * cycles)
         return means[n]
 
     result = []
     for entry in state:
-        higher, total = divmod(entry, variable)
+        higher, total = divmod(entry, x)
         n = 0
         while higher:
             n += 1
-            higher, coefficient = divmod(higher, variable)
+            higher, coefficient = divmod(higher, x)
             total = total + coefficient * mean_power(n)
         result.append(total)
     return result

@@ -14,19 +14,22 @@ from typing import NamedTuple
 from flint import fmpz
 
 from invdim._support.limits import MAX_MEMORY
-from invdim.engines.ambient import orbit_bits
-from invdim.engines.elimination.state_size import longest_line, stages
-from invdim.engines.jobs import LEAST_BATCH, Job, JobCost, Rows, Runner, Task
+from invdim.engines.ambient import count_bits
+from invdim.engines.costs import Work, bounded
+from invdim.engines.elimination.state_size import longest_line, stages, state_size
+from invdim.engines.jobs import LEAST_TASK, Job, JobCost, Rows, Runner, Task
+from invdim.engines.methods import Problem, Tally
 from invdim.errors import VerificationError
-from invdim.spaces.characters import Characters
+from invdim.spaces.characters import Size
 
 PIECE_MEMORY = 2e9
-"""Bytes that a batch stays under, unless it would then hold fewer pieces than `LEAST_BATCH`."""
+"""Bytes that a task stays under, unless it would then hold fewer pieces than `LEAST_TASK`."""
 _SPARE_PRIMES = 2
 _BASE_BYTES = 5e7
-# For each monomial: bytes and seconds that a batch shares, and those of each piece in it.
 _SHARED_BYTES, _LANE_BYTES = 100, 10
-_SHARED_SECONDS, _LANE_SECONDS = 3e-8, 4.5e-9
+"""For each monomial: what a task shares, and what each piece in it adds."""
+_ENTRY_BYTES = 60
+"""For each entry of a piece's result."""
 
 
 class Split(NamedTuple):
@@ -34,109 +37,93 @@ class Split(NamedTuple):
 
     n_primes: int
     n_values: int
-    """The values of F_1 to try for each prime, or 0 to keep it a variable."""
+    """The values of the last variable to try for each prime, or 0 to keep it a variable."""
     cost: JobCost
     memory: float
 
     @property
-    def seconds(self) -> float:
-        """On one core."""
-        return self.cost.seconds(self.n_primes * (self.n_values or 1))
+    def work(self) -> Work:
+        """Of all the pieces."""
+        return self.cost.work(self.n_primes * (self.n_values or 1))
 
 
-def state_size(
-    characters: Characters, max_degree: int, max_nodes: int | None
-) -> tuple[float, float]:
-    """The estimated monomials of the largest state, and of all sweeps together."""
-    plan = stages(characters, max_degree)
-    kinds = max(len(characters.real.terms), len(characters.binary.terms))
-    crowding = max(j for c in characters[:2] for monomial, _ in c.terms for j in monomial)
-    factor = (1.5 if characters.output.arity else 1) * (1 + (kinds > 1) / 4)
-    if max_nodes is not None:
-        factor *= min(0.22 * characters.arity * max_degree, 0.6 * max_nodes) + 1
-    peak = max((stage.monomials for stage in plan), default=1.0)
-    work = sum(stage.work for stage in plan)
-    return 0.9 * factor * crowding**1.3 * peak, 0.5 * factor * crowding**0.6 * work
-
-
-def splits(characters: Characters, max_degree: int, max_nodes: int | None) -> list[Split]:
-    """The splits that fit the memory, by their work. See benchmarks/cost_model.py for the fit."""
-    plan, stable_size = stages(characters, max_degree), characters.stable_size(max_degree)
-    bits = orbit_bits(characters, max_degree, stable_size if max_nodes is None else max_nodes)
-    peak, work = state_size(characters, max_degree, max_nodes)
-    n_sweeps = sum(len(stage.step.terms) + len(stage.step.lower) for stage in plan)
+def splits(problem: Problem, size: Size) -> list[Split]:
+    """The splits that fit the memory, by their work."""
+    characters, max_degree, _ = problem
+    plan, bits = stages(characters, max_degree), count_bits(characters, max_degree, size)
+    (peak, swept), n_sweeps = state_size(problem, size), sum(stage.n_sweeps for stage in plan)
+    length = bounded(_length(problem, size))
 
     def split(n_values: int, shrink: float) -> Split:
-        prime_bits = log2(_modulus_bound(characters, max_degree, n_values))
-        n_primes = ceil((bits + 12) / prime_bits) + _SPARE_PRIMES
+        n_primes = ceil((bits + 12) / log2(_modulus_bound(problem, n_values))) + _SPARE_PRIMES
         easily, at_most = (
             ((memory - _BASE_BYTES) * shrink / peak - _SHARED_BYTES) / _LANE_BYTES
             for memory in (PIECE_MEMORY, MAX_MEMORY)
         )
-        fitting = max(1, easily, min(LEAST_BATCH, at_most))
-        batch = int(min(n_primes * (n_values or 1), 100, fitting))
+        n_pieces = n_primes * (n_values or 1)
+        most = int(min(n_pieces, 100, max(1, easily, min(LEAST_TASK, at_most))))
+        piece = Work({"residue": swept / shrink, "sweep for a prime": n_sweeps})
+        shared = Work({"sorted monomial": swept / shrink, "sweep": n_sweeps})
+        cost = JobCost(piece + Work({"coefficient": length / 10}), most, shared)
+        memory = (_SHARED_BYTES + _LANE_BYTES * most) * peak / shrink
         return Split(
-            n_primes,
-            n_values,
-            JobCost(
-                _LANE_SECONDS * work / shrink + 3e-5 * n_sweeps,
-                batch,
-                _SHARED_SECONDS * work / shrink + 4e-4 * n_sweeps,
-            ),
-            _BASE_BYTES + (_SHARED_BYTES + _LANE_BYTES * batch) * peak / shrink,
+            n_primes, n_values, cost, _BASE_BYTES + memory + _ENTRY_BYTES * n_pieces * length
         )
 
     found = [split(0, 1)]
-    if max_nodes is None and len(plan) > 1:
-        # Before the last step, the state is a polynomial of at most this degree in F_1.
-        degree = min(plan[-2].bounds.get(1, 0), stable_size)
+    if not any(size) and len(plan) > 1:
+        # Before the last integration, the state is a polynomial of at most this degree.
+        last = plan[-1].integration.variable
+        degree = min(plan[-2].bounds.get(last, 0), characters.most_nodes(last[0], max_degree))
         found.append(split(degree + 1, 1 + max_degree / 18))
     return [split for split in found if split.memory <= MAX_MEMORY] or found[-1:]
 
 
-def eliminate(
-    characters: Characters, max_degree: int, max_nodes: int | None, runner: Runner
-) -> list[list[int]]:
-    """One row of stable counts; or with `max_nodes`, a row for each exact number of nodes."""
-    job_of = partial(_job, characters, max_degree, max_nodes)
+def eliminate(problem: Problem, size: Size, runner: Runner) -> Tally:
+    """The counts by grade, and by the exact nodes of each kind that has a size."""
+    job_of = partial(_job, problem, size)
 
     def attempt(split: Split) -> list[int]:
         job = job_of(split)
         return runner.checked(job, partial(_reconstruct, [piece[0] for piece in job.pieces]))
 
-    chosen = min(
-        splits(characters, max_degree, max_nodes), key=lambda s: runner.seconds_left(job_of(s))
-    )
+    chosen = min(splits(problem, size), key=lambda split: runner.seconds_left(job_of(split)))
     try:
         counts = attempt(chosen)
     except VerificationError:  # the counts may just be longer than estimated
         counts = attempt(chosen._replace(n_primes=2 * chosen.n_primes))
-    return [counts[i : i + max_degree + 1] for i in range(0, len(counts), max_degree + 1)]
+    places = product(*(range((nodes or 0) + 1) for nodes in size), range(problem.length))
+    return {(grade, *nodes): n for (*nodes, grade), n in zip(places, counts, strict=True) if n}
 
 
-def _job(characters: Characters, max_degree: int, max_nodes: int | None, split: Split) -> Job:
+def _length(problem: Problem, size: Size) -> int:
+    return problem.length * prod((nodes or 0) + 1 for nodes in size)
+
+
+def _job(problem: Problem, size: Size, split: Split) -> Job:
     n_primes, n_values, cost, _ = split
-    primes = islice(_primes_below(_modulus_bound(characters, max_degree, n_values)), n_primes)
+    primes = islice(_primes_below(_modulus_bound(problem, n_values)), n_primes)
+    name = f"elimination; {problem.characters}; degree {problem.max_degree}"
+    name += f"; nodes {','.join(map(str, size))}; values {n_values}"
     return Job(
-        f"elimination; {characters}; degree {max_degree}; nodes {max_nodes}; values {n_values}",
-        partial(_residues, characters, max_degree, max_nodes, n_values),
+        name + f"; marks {problem.n_marks}" * (problem.n_marks > 1),
+        partial(_residues, problem, size, n_values),
         list(product(primes, range(n_values)) if n_values else product(primes)),
-        ((max_nodes or 0) + 1) * (max_degree + 1),
+        _length(problem, size),
         cost,
     )
 
 
-def _residues(
-    characters: Characters, max_degree: int, max_nodes: int | None, n_values: int, lanes: Task
-) -> Rows:
+def _residues(problem: Problem, size: Size, n_values: int, lanes: Task) -> Rows:
     from invdim.engines.elimination.residues import residues  # NumPy is slow to import
 
-    return residues(characters, max_degree, max_nodes, n_values, lanes)
+    return residues(problem, size, n_values, lanes)
 
 
-def _modulus_bound(characters: Characters, max_degree: int, n_values: int = 0) -> int:
+def _modulus_bound(problem: Problem, n_values: int = 0) -> int:
     """Below this, a line's sum of products is under 2^52, and a residue fits single precision."""
-    return min(1 << 24, int((2**54 / (longest_line(characters, max_degree) + n_values)) ** 0.5))
+    longest = longest_line(problem.characters, problem.max_degree)
+    return min(1 << 24, int((2**54 / (longest + n_values)) ** 0.5))
 
 
 def _primes_below(bound: int) -> Iterator[int]:

@@ -1,72 +1,88 @@
-"""The order in which the elimination engines integrate the F's out.
+"""The order in which the elimination integrates the F's out.
 
 For a large random permutation, F_m = sum of Y_j over the divisors j of m, with independent
 Y_j = j Poisson(1/j). The series of counts is the expectation of a product of exponentials in the
 F's. Once every multiple of m is gone, F_m = Y_m + (a signed sum of F_j, j | m), and nothing else
-depends on Y_m. See docs/mathematics.md.
+depends on Y_m. For a large orthogonal matrix, F_m is a Gaussian Y_m alone. Kinds are independent.
+See docs/mathematics.md.
 """
 
 from collections import defaultdict
 from fractions import Fraction
-from functools import lru_cache
+from functools import cache, lru_cache
+from math import comb
 from typing import NamedTuple
 
 from invdim.engines.arithmetic import divisors, factorisation, moebius
-from invdim.spaces.characters import ONE, Characters, Monomial
+from invdim.spaces.characters import ONE, Characters, Monomial, Variable
 
 
 class Term(NamedTuple):
-    """The factor exp(coefficient * t^power * monomial).
+    """The factor exp(coefficient * t^power * z^mark * monomial).
 
     Power 0 marks a term of the output's character. It stands with a marker e, where e^2 = 0, so
     that the coefficient of e in the end is the expectation weighted by that character.
     """
 
-    coefficient: Fraction
     power: int
+    mark: int
     monomial: Monomial
+    coefficient: Fraction
 
 
 class Integration(NamedTuple):
-    """Multiply the terms in, then integrate F_m = Y_m + sum(sign * F_j for j, sign in lower)."""
+    """Multiply the terms in, then integrate variable = Y + sum(sign * F for F, sign in lower)."""
 
-    m: int
+    variable: Variable
     terms: tuple[Term, ...]
-    lower: tuple[tuple[int, int], ...]
+    lower: tuple[tuple[Variable, int], ...]
 
 
 @lru_cache(maxsize=16)
-def schedule(characters: Characters, max_degree: int) -> tuple[Integration, ...]:
-    """The steps, in descending order of prime exponents, which keeps few variables alive."""
-    exponent: dict[tuple[int, Monomial], Fraction] = defaultdict(Fraction)
-    for m in range(1, max_degree + 1):
-        parts = [(characters.real, m, 1), (characters.binary, m, 1), (characters.binary, 2 * m, -1)]
-        for character, power, sign in parts:
-            if power <= max_degree:
+def integrations(characters: Characters, max_degree: int) -> tuple[Integration, ...]:
+    """In descending order of prime exponents, which keeps few variables alive."""
+    exponent: dict[tuple[int, int, Monomial], Fraction] = defaultdict(Fraction)
+    for character, binary, weight, mark in characters.parts:
+        for copies, sign in ((1, 1), (2, -1))[: 1 + binary]:  # 1 + x = (1 - x^2) / (1 - x)
+            for m in range(1, max_degree // (copies * weight) + 1):
                 for monomial, coefficient in character.terms:
-                    exponent[power, tuple(j * m for j in monomial)] += sign * coefficient / m
+                    key = (
+                        copies * m * weight,
+                        copies * m * mark,
+                        tuple((k, j * m) for k, j in monomial),
+                    )
+                    exponent[key] += coefficient / (sign * m)
     if characters.output != ONE:
-        exponent.update(((0, monomial), c) for monomial, c in characters.output.terms)
+        exponent.update(((0, 0, monomial), c) for monomial, c in characters.output.terms)
 
     # Ranking the prime 2 above 3 saves a quarter of the monomials, unless a term ties F_m to F_2m.
-    rank_of_two = 2 if any(len(set(monomial)) > 1 for power, monomial in exponent if power) else 4
+    is_tied = any(len({j for _, j in monomial}) > 1 for power, _, monomial in exponent if power)
 
-    def rank(m: int) -> list[tuple[int, int]]:
-        return sorted(
-            ((rank_of_two if p == 2 else p, e) for p, e in factorisation(m)), reverse=True
-        )
+    @cache
+    def rank(variable: Variable) -> tuple[list[tuple[int, int]], int]:
+        primes = ((p if is_tied or p > 2 else 4, e) for p, e in factorisation(variable[1]))
+        return sorted(primes, reverse=True), variable[0]
 
-    due: dict[int, list[Term]] = defaultdict(list)
-    for (power, monomial), coefficient in sorted(exponent.items(), reverse=True):
-        if coefficient:
-            due[max(monomial, key=rank)].append(Term(coefficient, power, monomial))
-    mentioned = {j for terms in due.values() for term in terms for j in term.monomial}
-    variables = {j for m in mentioned for j in divisors(m)}
-    return tuple(
-        Integration(m, tuple(due[m]), _lower(m)) for m in sorted(variables, key=rank, reverse=True)
-    )
+    terms = [Term(*key, c) for key, c in sorted(exponent.items(), reverse=True) if c]
+    mentioned = {variable for term in terms for variable in term.monomial}
+    variables = mentioned | {(k, j) for k, m in mentioned if k >= 0 for j in divisors(m)}
+    due: dict[Variable, list[Term]] = {v: [] for v in sorted(variables, key=rank, reverse=True)}
+    for term in terms:
+        due[max(term.monomial or variables, key=rank)].append(term)
+    return tuple(Integration(v, tuple(own), _lower(*v)) for v, own in due.items())
 
 
-def _lower(m: int) -> tuple[tuple[int, int], ...]:
-    signs = ((j, -moebius(m // j)) for j in reversed(divisors(m)[:-1]))
-    return tuple((j, sign) for j, sign in signs if sign)
+def _lower(kind: int, m: int) -> tuple[tuple[Variable, int], ...]:
+    signs = (((kind, j), -moebius(m // j)) for j in reversed(divisors(m)[:-1]))
+    return tuple((variable, sign) for variable, sign in signs if sign and kind >= 0)
+
+
+def moments(variable: Variable, count: int) -> list[int]:
+    """The first moments of a variable's own Y. Diaconis and Shahshahani give the Gaussian."""
+    (kind, m), found = variable, [1]
+    for n in range(count - 1):
+        if kind < 0:
+            found.append((1 - m % 2) * found[n] + n * m * found[n - 1])
+        else:
+            found.append(sum(comb(n, i) * found[i] * m ** (n - i) for i in range(n + 1)))
+    return found

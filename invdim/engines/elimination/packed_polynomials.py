@@ -12,11 +12,12 @@ line's sum of products to stay below 2^52. Floating point is then exact.
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+Name = Any
 Integers = NDArray[np.int64]
 Matrices = Callable[[int], Integers]
 """For lines of a given length, one matrix for each lane, indexed [lane, to, from]."""
@@ -39,7 +40,7 @@ class LanePolynomial:
     `reserve` allows.
     """
 
-    def __init__(self, primes: list[int], monomial: Mapping[int, int]) -> None:
+    def __init__(self, primes: list[int], monomial: Mapping[Name, int]) -> None:
         self._primes = np.array(primes, dtype=np.int64)[:, None, None]
         self._moduli = self._primes.astype(float)
         self._fields = {name: _Field(i, 0, -1) for i, name in enumerate(monomial)}
@@ -51,7 +52,7 @@ class LanePolynomial:
     def __len__(self) -> int:
         return len(self._words[0])
 
-    def exponents(self, variable: int) -> Integers:
+    def exponents(self, variable: Name) -> Integers:
         """The exponent of one variable in each monomial."""
         word, shift, mask = self._fields[variable]
         exponents = self._words[word] >> shift
@@ -63,7 +64,7 @@ class LanePolynomial:
         residues: Integers = self._values[:, :-1].astype(np.int64) % self._primes[:, 0]
         return residues
 
-    def reserve(self, bounds: Mapping[int, int]) -> None:
+    def reserve(self, bounds: Mapping[Name, int]) -> None:
         """Repack with room for these exponents. The slots of all other variables are freed."""
         fields, words, used = {}, [np.zeros(len(self), dtype=np.int64)], 0
         for variable, bound in bounds.items():
@@ -87,7 +88,7 @@ class LanePolynomial:
         self._values = self._values.take(columns, axis=1, out=values, mode="clip")
 
     @contextmanager
-    def only(self, wanted: NDArray[np.bool_], tag: int) -> Iterator[None]:
+    def only(self, wanted: NDArray[np.bool_], tag: Name) -> Iterator[None]:
         """Set the other monomials aside within the block. `tag` is a spare variable of one bit."""
         others = np.flatnonzero(~wanted)
         words = [word[others] for word in self._words]
@@ -101,7 +102,7 @@ class LanePolynomial:
         del others, words, values
         self.sweep(tag, {tag: -1}, lambda n: np.ones_like(self._primes).repeat(n, 2), merge=True)
 
-    def multiply_by_power(self, variable: int, exponent: int) -> None:
+    def multiply_by_power(self, variable: Name, exponent: int) -> None:
         """Raise one exponent of every monomial."""
         self._words[self._fields[variable].word] += exponent << self._fields[variable].shift
 
@@ -110,7 +111,12 @@ class LanePolynomial:
         self.keep(np.asarray(self._values[:, :-1].any(axis=0)))
 
     def sweep(
-        self, source: int, direction: Mapping[int, int], matrices: Matrices, *, merge: bool = False
+        self,
+        source: Name,
+        direction: Mapping[Name, int],
+        matrices: Matrices,
+        *,
+        merge: bool = False,
     ) -> None:
         """Move monomials along `direction`, which must lower the exponent of `source`.
 

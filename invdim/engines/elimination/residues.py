@@ -6,55 +6,50 @@ JobCost: a few sweeps for each step, each linear in the monomials of the state a
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from fractions import Fraction
-from math import comb, factorial, prod
+from functools import partial
+from math import factorial, prod
+from typing import Any
 
 import numpy as np
 from flint import fmpz, nmod_poly
 
 from invdim._support import progress
-from invdim.engines.elimination.order import Term
-from invdim.engines.elimination.packed_polynomials import Integers, LanePolynomial
+from invdim.engines.elimination.order import Term, moments
+from invdim.engines.elimination.packed_polynomials import Integers, LanePolynomial, Name
 from invdim.engines.elimination.state_size import Stage, longest_line, stages
-from invdim.spaces.characters import ONE, Characters
+from invdim.engines.methods import Problem
+from invdim.spaces.characters import ONE, Monomial, Size, Variable
 
-# Beside each F_j, named j, the state has four variables: the degree that is still to spend, the
-# output's marker (counting down from 1), the number of nodes, and a tag for monomials set aside.
-_SPARE_DEGREE, _SPARE_MARKER, _NODES, _ASIDE = 0, -1, -2, -3
+# Beside the F's, the state has the degree that is still to spend, the output's marker (counting
+# down from 1), the marks, a tag for monomials set aside, and under its number each kind's nodes.
+_SPARE_DEGREE, _SPARE_MARKER, _MARKS, _ASIDE = "degree", "output", "marks", "aside"
 _SWEEPS_TO_SET_ASIDE = 2
 """About what setting monomials aside costs, in sweeps over all of them."""
 _SMALL_STATE = 1000
 
 
 def residues(
-    characters: Characters,
-    max_degree: int,
-    max_nodes: int | None,
-    n_values: int,
-    lanes: Sequence[Sequence[int]],
+    problem: Problem, size: Size, n_values: int, lanes: Sequence[Sequence[int]]
 ) -> list[list[int]]:
-    """The counts by degree in each lane; with `max_nodes`, by exact number of nodes, then degree.
+    """In each lane, the counts by the exact nodes of each kind that has a size, then by grade.
 
     A lane is (prime,). With `n_values` it is (prime, y), and the results for y < n_values add up
     to the counts.
     """
-    plan = stages(characters, max_degree)
-    counters = {_SPARE_DEGREE: max_degree, _SPARE_MARKER: int(characters.output != ONE)}
-    run = _Run(
-        lanes, n_values, counters, max_nodes, longest_line(characters, max_degree) + n_values
-    )
-    total, done = sum(stage.work for stage in plan), 0.0
+    characters, max_degree, n_marks = problem
+    plan, run = stages(characters, max_degree), _Run(problem, size, n_values, lanes)
+    total, done = sum(stage.monomials * stage.n_sweeps for stage in plan), 0.0
     for stage in plan:
         run.advance(stage)
-        done += stage.work
+        done += stage.monomials * stage.n_sweeps
         progress.report("Counting", done / total, 1)
 
     state = run.state
-    state.reserve(counters | {_NODES: max_nodes or 0})
     state.keep(state.exponents(_SPARE_MARKER) == 0)
-    table = np.zeros((len(lanes), (max_nodes or 0) + 1, max_degree + 1), dtype=np.int64)
-    table[:, state.exponents(_NODES), max_degree - state.exponents(_SPARE_DEGREE)] = (
-        state.residues()
-    )
+    table = np.zeros((len(lanes), *((n or 0) + 1 for n in size), problem.length), dtype=np.int64)
+    grades = (max_degree - state.exponents(_SPARE_DEGREE)) * n_marks + state.exponents(_MARKS)
+    places: Any = slice(None), *map(state.exponents, range(len(size))), grades
+    table[places] = state.residues()
     rows: list[list[int]] = table.reshape(len(lanes), -1).tolist()
     return rows
 
@@ -63,17 +58,20 @@ class _Run:
     """The state of one run, and the operations of a step, each written as sweeps."""
 
     def __init__(
-        self,
-        lanes: Sequence[Sequence[int]],
-        n_values: int,
-        counters: dict[int, int],
-        max_nodes: int | None,
-        longest: int,
+        self, problem: Problem, size: Size, n_values: int, lanes: Sequence[Sequence[int]]
     ) -> None:
+        characters, max_degree, n_marks = problem
         self._primes = [lane[0] for lane in lanes]
         self._fixed = [lane[1] for lane in lanes if len(lane) > 1]
+        self._last = stages(characters, max_degree)[-1].integration.variable
         self._moduli = np.array(self._primes, dtype=np.int64)[:, None]
-        self._n_values, self._counters, self._max_nodes = n_values, counters, max_nodes
+        self._n_values = n_values
+        self._most = {kind: nodes for kind, nodes in enumerate(size) if nodes is not None}
+        counters: dict[Name, int] = {_SPARE_DEGREE: max_degree}
+        counters[_SPARE_MARKER] = int(characters.output != ONE)
+        self._bounds = {_ASIDE: 1, _MARKS: n_marks - 1} | counters
+        self._bounds |= {kind: nodes or 0 for kind, nodes in enumerate(size)}
+        longest = longest_line(characters, max_degree) + n_values
         self._factorials = self._reduce([factorial(n) for n in range(longest)])
         inverses = [[pow(f, -1, p) for f in row] for row, p in self._by_lane(self._factorials)]
         self._inverse_factorials = np.array(inverses, dtype=np.int64)
@@ -81,11 +79,12 @@ class _Run:
 
     def advance(self, stage: Stage) -> None:
         """Multiply a step's terms in, and integrate its variable out."""
-        (m, terms, lower), state = stage.step, self.state
-        nodes = 0 if self._max_nodes is None else self._max_nodes + m * stage.bounds[m]
-        bounds = {_ASIDE: 1} | self._counters | {_NODES: nodes} | stage.bounds
-        if m == 1 and self._fixed:
-            state.reserve(bounds | {1: bounds[1] + self._n_values})
+        (m, terms, lower), state = stage.integration, self.state
+        bounds = self._bounds | stage.bounds
+        if m[0] in self._most:
+            bounds[m[0]] += m[1] * stage.bounds[m]
+        if m == self._last and self._fixed:
+            state.reserve(bounds | {m: bounds[m] + self._n_values})
             self._interpolate()
         else:
             state.reserve(bounds)
@@ -105,12 +104,12 @@ class _Run:
             roots = (nmod_poly([-z, 1], prime) for z in range(n) if z != y)
             lagrange = prod(roots, start=nmod_poly([1], prime))
             matrices.append([[int(c)] * n for c in (lagrange * lagrange(y) ** -1).coeffs()])
-        self.state.multiply_by_power(1, n - 1)
-        self.state.sweep(1, {1: -1}, lambda _: np.array(matrices))
+        self.state.multiply_by_power(self._last, n - 1)
+        self.state.sweep(self._last, {self._last: -1}, lambda _: np.array(matrices))
         self._fixed = []
 
     def _step(self, stage: Stage) -> None:
-        (m, terms, lower), pivot = stage.step, stage.pivot
+        (m, terms, lower), pivot = stage.integration, stage.pivot
         # With the whole signed sum in the pivot's slot, F_m merges into it at once, and the sum
         # is expanded only afterwards, in a state with one variable fewer.
         folded = [(pivot, j, sign) for j, sign in lower if pivot is not None and j != pivot]
@@ -131,10 +130,10 @@ class _Run:
     def _multiply(self, term: Term) -> None:
         source = _SPARE_DEGREE if term.power else _SPARE_MARKER
         moves, powers = self._geometric(term.coefficient, term.monomial)
-        direction = {source: -(term.power or 1)} | moves
+        direction = {source: -(term.power or 1), _MARKS: term.mark} | moves
         self.state.sweep(source, direction, lambda n: self._exponential(powers(n)))
 
-    def _shift(self, source: int, target: int, sign: int, *, merge: bool = False) -> None:
+    def _shift(self, source: Variable, target: Variable, sign: int, *, merge: bool = False) -> None:
         """Replace F_source by F_source + sign F_target; with `merge`, by the second part alone."""
         moves, powers = self._geometric(Fraction(sign), (target,) if sign else ())
         direction = {source: -1} | moves
@@ -143,27 +142,28 @@ class _Run:
         else:
             self.state.sweep(source, direction, lambda n: self._binomial(powers(n)))
 
-    def _add_poisson(self, m: int) -> None:
-        """Replace F_m by F_m + Y_m, and average over Y_m."""
-        down = {m: -1}
-        if self._max_nodes is None:
-            self.state.sweep(m, down, lambda n: self._binomial(self._reduce(_moments(m, n))))
+    def _add_poisson(self, variable: Variable) -> None:
+        """Replace the variable by itself plus its own Y, and average over that."""
+        (kind, m), down = variable, dict[Name, int]({variable: -1})
+        sweep = partial(self.state.sweep, variable)
+        if kind not in self._most:
+            sweep(down, lambda n: self._binomial(self._reduce(moments(variable, n))))
             return
         # The falling factorials of step m obey the binomial theorem, and that of order i of Y_m
         # has the mean u^(m i), where u counts nodes.
-        self.state.sweep(m, down, lambda n: self._stirling(fmpz.stirling_s2, m, n))
-        self.state.sweep(m, down | {_NODES: m}, lambda n: self._binomial(self._reduce([1] * n)))
-        self.state.keep(self.state.exponents(_NODES) <= self._max_nodes)
-        self.state.sweep(m, down, lambda n: self._stirling(fmpz.stirling_s1, m, n))
+        sweep(down, lambda n: self._stirling(fmpz.stirling_s2, m, n))
+        sweep(down | {kind: m}, lambda n: self._binomial(self._reduce([1] * n)))
+        self.state.keep(self.state.exponents(kind) <= self._most[kind])
+        sweep(down, lambda n: self._stirling(fmpz.stirling_s1, m, n))
 
     def _geometric(
-        self, coefficient: Fraction, monomial: tuple[int, ...]
-    ) -> tuple[dict[int, int], Callable[[int], Integers]]:
+        self, coefficient: Fraction, monomial: Monomial
+    ) -> tuple[dict[Name, int], Callable[[int], Integers]]:
         """Split a term into its moves of exponents and the powers of its numeric part."""
-        moves = {j: monomial.count(j) for j in monomial}
+        moves: dict[Name, int] = {j: monomial.count(j) for j in monomial}
         ratios = [coefficient.numerator * pow(coefficient.denominator, -1, p) for p in self._primes]
-        if self._fixed and 1 in moves:
-            exponent = moves.pop(1)
+        if self._fixed and self._last in moves:
+            exponent = moves.pop(self._last)
             ratios = [ratio * y**exponent for ratio, y in zip(ratios, self._fixed, strict=True)]
         bases = list(zip(ratios, self._primes, strict=True))
         return moves, lambda n: np.array([[pow(r, i, p) for i in range(n)] for r, p in bases])
@@ -192,10 +192,3 @@ class _Run:
 
     def _by_lane(self, array: Integers) -> "zip[tuple[list[int], int]]":
         return zip(array.tolist(), self._primes, strict=True)
-
-
-def _moments(m: int, count: int) -> list[int]:
-    moments = [1]
-    for n in range(count - 1):
-        moments.append(sum(comb(n, i) * moments[i] * m ** (n - i) for i in range(n + 1)))
-    return moments

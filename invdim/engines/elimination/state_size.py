@@ -1,59 +1,64 @@
 """How large the state of an elimination gets, worked out without running it."""
 
-from fractions import Fraction
+from collections import Counter
 from functools import lru_cache
-from math import exp, expm1, floor, log, pi
+from math import exp, expm1, inf, log, pi, prod
 from typing import NamedTuple
 
-from invdim.engines.elimination.order import Integration, schedule
-from invdim.spaces.characters import Characters
+from invdim.engines.elimination.order import Integration, integrations
+from invdim.engines.methods import Problem
+from invdim.spaces.characters import Characters, Size, Variable
 
 
 class Stage(NamedTuple):
-    """A step, with what the modular engine must know about it in advance."""
+    """An integration, with what the engine of residues must know about it in advance."""
 
-    step: Integration
-    pivot: int | None
-    """The variable whose slot holds the whole signed sum during the step, if that saves room."""
-    bounds: dict[int, int]
+    integration: Integration
+    pivot: Variable | None
+    """The variable whose slot holds the whole signed sum meanwhile, if that saves room."""
+    bounds: dict[Variable, int]
     """The largest exponent that each live variable can reach."""
     monomials: float
     """An estimate of the state's size."""
 
     @property
-    def work(self) -> float:
-        """An estimate of the monomials that the step's sweeps visit."""
-        return self.monomials * (len(self.step.terms) + len(self.step.lower) + 1)
+    def n_sweeps(self) -> int:
+        """About how many it takes."""
+        return len(self.integration.terms) + len(self.integration.lower) + 1
 
 
 @lru_cache(maxsize=16)
 def stages(characters: Characters, max_degree: int) -> tuple[Stage, ...]:
     """Follow, for each variable, the most that one unit of degree adds to its exponent."""
-    steps = schedule(characters, max_degree)
-    # The variables of one term may all end up in one divisor.
-    spread = max((len(set(term.monomial)) for step in steps for term in step.terms), default=1)
-    rates: dict[int, Fraction] = {}
-    found = []
-    for step in steps:
-        for j in (step.m, *dict(step.lower)):
-            rates.setdefault(j, Fraction(0))
-        for term in step.terms:
-            for j in term.monomial:
-                rate = Fraction(term.monomial.count(j), term.power) if term.power else Fraction(0)
-                rates[j] = max(rates.get(j, rate), rate)
-        mentioned = {j for term in step.terms for j in term.monomial}
-        free = [j for j, sign in step.lower if sign > 0 and j > 1 and j not in mentioned]
-        pivot = min(free, key=rates.__getitem__) if free and len(step.lower) > 1 else None
-        inherited = max(rates[step.m], rates[pivot or step.m])
-        for j, _ in step.lower:
-            rates[j] = max(rates[j], inherited)
-        bounds = {
-            j: floor(spread * rate * max_degree) + characters.output.arity
-            for j, rate in sorted(rates.items())
-        }
-        del rates[step.m]
-        weights = [1 / float(rate) for rate in rates.values() if rate]
-        found.append(Stage(step, pivot, bounds, _lattice_points(weights, max_degree)))
+    order = integrations(characters, max_degree)
+    # The variables of one kind in a term may all end up in one divisor.
+    by_kind = (Counter(k for k, _ in set(term.monomial)) for own in order for term in own.terms)
+    spread = max((n for counts in by_kind for n in counts.values()), default=1)
+    reach: dict[Variable, int] = {}
+    prices: dict[Variable, float] = {}
+    found, extra = [], characters.output.arity()
+    for integration in order:
+        variable, terms, lower = integration
+        for v in (variable, *dict(lower), *(v for term in terms for v in term.monomial)):
+            reach.setdefault(v, 0)
+        for power, _, monomial, _ in terms:
+            for v in set(monomial) if power else ():
+                reach[v] = max(reach[v], spread * monomial.count(v) * max_degree // power)
+                n_kinds = len({kind for kind, _ in monomial})
+                prices[v] = min(prices.get(v, inf), power / monomial.count(v) / n_kinds**0.75)
+        mentioned = {v for term in terms for v in term.monomial}
+        free = [v for v, sign in lower if sign > 0 and v[1] > 1 and v not in mentioned]
+        pivot = min(free, key=reach.__getitem__) if free and len(lower) > 1 else None
+        sources = variable, pivot or variable
+        for v, _ in lower:
+            reach[v] = max(reach[u] for u in (v, *sources))
+            prices[v] = min(prices.get(u, inf) for u in (v, *sources))
+        bounds = {v: reach[v] + extra for v in sorted(reach)}
+        del reach[variable]
+        prices.pop(variable, None)
+        found.append(
+            Stage(integration, pivot, bounds, _lattice_points([*prices.values()], max_degree))
+        )
     return tuple(found)
 
 
@@ -63,12 +68,28 @@ def longest_line(characters: Characters, max_degree: int) -> int:
     return max(max_degree, *bounds, 1) + 1
 
 
-def _lattice_points(weights: list[float], budget: int) -> float:
-    """About how many (e, t) have sum(weights * e) <= t <= budget, by the saddle point."""
-    weights = [1.0, 1.0, *(weight for weight in weights if weight <= budget)]
+def state_size(problem: Problem, size: Size) -> tuple[float, float]:
+    """The estimated monomials of the largest state, and of all sweeps together."""
+    characters, max_degree, _ = problem
+    found = stages(characters, max_degree)
+    monomials = [monomial for part in characters.parts for monomial, _ in part.character.terms]
+    crowding = max((j for monomial in monomials for _, j in monomial), default=1)
+    factor = (1.5 if characters.output.kinds else 1) * (1 + (characters.n_terms > 1) / 4)
+    for kind, nodes in enumerate(size):
+        factor *= min(0.22 * characters.most_nodes(kind, max_degree), 0.6 * (nodes or 0)) + 1
+    n_marks = min(len({part.mark for part in characters.parts} - {0}), 1000)
+    factor *= min(prod(1 + max_degree / (3 * i + 3) for i in range(n_marks)), 1e60)
+    peak = max((stage.monomials for stage in found), default=1.0)
+    swept = sum(stage.monomials * stage.n_sweeps for stage in found)
+    return 0.9 * factor * crowding**1.3 * peak, 0.5 * factor * crowding**0.6 * swept
+
+
+def _lattice_points(prices: list[float], budget: int) -> float:
+    """About how many (e, t) have sum(prices * e) <= t <= budget, by the saddle point."""
+    prices = [1.0, 1.0, *(price for price in prices if price <= budget)]
     s = 1 / (budget + 1)
     for _ in range(4):
-        s *= (sum(w / expm1(s * w) for w in weights) / (budget + 1)) ** 0.7
-    variance = sum(w * w * exp(s * w) / expm1(s * w) ** 2 for w in weights)
-    log_count = s * budget - sum(log(-expm1(-s * w)) for w in weights)
-    return exp(log_count - log(2 * pi * variance) / 2)
+        s *= (sum([w / expm1(min(s * w, 300)) for w in prices]) / (budget + 1)) ** 0.7
+    gaps = [-expm1(-s * w) for w in prices]
+    variance = sum([w * w * (1 - gap) / gap**2 for w, gap in zip(prices, gaps, strict=True)])
+    return exp(min(s * budget - sum(map(log, gaps)) - log(2 * pi * variance) / 2, 200))

@@ -50,10 +50,10 @@ class MatrixGroup:
             found.append(self._vectors[images, basis].sum(axis=1))
         return list(map(tuple, np.hstack(found).tolist()))
 
-    def fraction_seconds(self) -> float:
-        """The estimated time of one call of `fraction`."""
+    def n_products(self) -> float:
+        """About how many products in the field one call of `fraction` takes."""
         rows = self._dim * self.field_degree
-        return 1e-4 + 1e-6 * rows * (rows + 2 * self.field_degree + 10 * self._dim)
+        return 100 + rows * (rows + 2 * self.field_degree + 10 * self._dim)
 
     def fraction(self, traces: tuple[int, ...]) -> tuple[fmpz_poly, Denominator]:
         """The trace of 1 / det(1 - t g), from the field to the rationals."""

@@ -19,6 +19,7 @@ from invdim._support.limits import MAX_MEMORY, refuse_if_costly, refuse_unless_f
 from invdim._support.validation import shown
 from invdim.engines.ambient import choose_bits
 from invdim.engines.arithmetic import divide_exactly
+from invdim.engines.costs import Work, bounded, product_work, series_bytes, total
 from invdim.engines.finite_groups import monomial_orbits
 from invdim.engines.finite_groups.cosets import CosetWalk, cycle_lengths, orbit_labels
 from invdim.engines.finite_groups.stabiliser_chains import (
@@ -30,9 +31,10 @@ from invdim.engines.finite_groups.stabiliser_chains import (
     chain_of,
     random_elements,
 )
-from invdim.engines.jobs import Counts, Method, Runner, bounded, product_seconds, series_bytes
+from invdim.engines.jobs import Runner
+from invdim.engines.methods import Counts, Method, Problem, tally_of
 from invdim.engines.series import Denominator, coefficients, sum_of_reciprocals
-from invdim.spaces import GroupAction
+from invdim.spaces.tensor import FiniteGroup
 
 _JORDAN_TRIES = 300
 _JORDAN_IMAGES = 4 * 10**6
@@ -48,7 +50,7 @@ class SeriesFactor(NamedTuple):
     terms: Callable[..., dict[Denominator, Any]]
     """Given a degree, it may leave out what only higher ones need."""
     divisor: int
-    seconds: float
+    work: Work
     """To find the terms."""
     n_products: float
     """Of series, to add them up."""
@@ -67,36 +69,38 @@ class _Block(NamedTuple):
 class _Route(NamedTuple):
     """One way to the series of one block."""
 
-    seconds: float
+    work: Work
     memory: float
     series: Callable[[], fmpz_poly]
 
 
-def plan(space: GroupAction, max_degree: int) -> Method:
+def method(group: FiniteGroup, problem: Problem) -> Method:
     """Find the series of each block in the cheaper way, and multiply them out."""
-    length = max_degree + 1
-    bits = choose_bits(len(space.generators[0]), max_degree)
-    each = product_seconds(bounded(length), bits) + 1e-7 * bounded(length)
+    length, max_degree = problem.length, problem.max_degree
+    bits = choose_bits(group.dim, max_degree)
+    each = product_work(bounded(length), bits) + Work({"coefficient": bounded(length) / 20})
     memory = 50 * series_bytes(bounded(length), bits)
     # Planning may take seconds, so first see whether the series alone is too long.
-    refuse_if_costly(f"Counting to degree {shown(max_degree)}", each, memory, "Lower the degree.")
-    routes = [_cheapest_route(block, max_degree, each) for block in _blocks(space)]
+    refuse_if_costly(
+        f"Counting to degree {shown(max_degree)}", each.seconds, memory, "Lower the degree."
+    )
+    routes = [_cheapest_route(block, max_degree, each) for block in _blocks(group)]
 
     def compute(_: Runner) -> Counts:
         series = fmpz_poly([1])
         for route in routes:
             series = series.mul_low(route.series(), length)
-        return {None: coefficients(series, length)}
+        return {(): tally_of(coefficients(series, length))}
 
-    seconds = sum(route.seconds + each for route in routes)
+    work = total(route.work + each for route in routes)
     memory += max(route.memory for route in routes)
-    return Method("sum over a group", seconds, memory, compute)
+    return Method("sum over a group", work, memory, compute)
 
 
-def factors(space: GroupAction) -> list[SeriesFactor]:
+def factors(group: FiniteGroup) -> list[SeriesFactor]:
     """The factors of a group's whole series. Their terms are found on first use."""
-    found = [_factor(block) for block in _blocks(space)]
-    seconds, memory = sum(f.seconds for f in found), sum(f.memory for f in found)
+    found = [_factor(block) for block in _blocks(group)]
+    seconds, memory = sum(f.work.seconds for f in found), sum(f.memory for f in found)
     refuse_if_costly("The sum over the whole group", seconds, memory, _WAY_OUT)
     return found
 
@@ -110,20 +114,21 @@ def _factor(block: _Block) -> SeriesFactor:
     return block.factor(False)
 
 
-def _cheapest_route(block: _Block, max_degree: int, each: float) -> _Route:
+def _cheapest_route(block: _Block, max_degree: int, each: Work) -> _Route:
     def by_terms(factor: SeriesFactor) -> _Route:
         def series() -> fmpz_poly:
-            total = sum_of_reciprocals(factor.terms(max_degree), max_degree + 1)
-            return divide_exactly(total, factor.divisor)
+            summed = sum_of_reciprocals(factor.terms(max_degree), max_degree + 1)
+            return divide_exactly(summed, factor.divisor)
 
-        return _Route(factor.seconds + factor.n_products * each, 0, series)
+        return _Route(factor.work + each * factor.n_products, 0, series)
 
     if block.permutations is None:
         return by_terms(_factor(block))
     n_generators, n_points = block.permutations.shape
-    seconds, memory = monomial_orbits.cost(n_generators, n_points, max_degree)
+    work, memory = monomial_orbits.cost(n_generators, n_points, max_degree)
+    seconds = work.seconds
     by_orbits = _Route(
-        seconds,
+        work,
         memory,
         lambda: fmpz_poly(monomial_orbits.count_orbits(block.permutations, max_degree)),
     )
@@ -144,16 +149,16 @@ def _cheapest_route(block: _Block, max_degree: int, each: float) -> _Route:
             return by_orbits
         factor = block.factor(False)
     routes = [by_orbits, by_terms(factor)]
-    return min(routes, key=lambda route: (route.memory > MAX_MEMORY, route.seconds))
+    return min(routes, key=lambda route: (route.memory > MAX_MEMORY, route.work.seconds))
 
 
 @lru_cache(maxsize=4)
-def _blocks(space: GroupAction) -> list[_Block]:
-    if isinstance(space.generators[0][0], tuple):
-        return [_Block(cache(partial(_of_matrices, space.generators)))]
-    blocks = _independent_blocks(np.array(space.generators))
-    n_fixed = len(space.generators[0]) - sum(block.shape[1] for block in blocks)
-    fixed = SeriesFactor(lambda *_: {((1, n_fixed),): 1}, 1, 0, 1)
+def _blocks(group: FiniteGroup) -> list[_Block]:
+    if group.has_matrices:
+        return [_Block(cache(partial(_of_matrices, group.generators)))]
+    blocks = _independent_blocks(np.array(group.generators))
+    n_fixed = group.dim - sum(block.shape[1] for block in blocks)
+    fixed = SeriesFactor(lambda *_: {((1, n_fixed),): 1}, 1, Work(), 1)
     return [
         _Block(lambda _: fixed),
         *(_Block(cache(partial(_of_permutations, block)), block) for block in blocks),
@@ -165,9 +170,7 @@ def _of_matrices(generators: Any, limited: bool) -> SeriesFactor:
 
     group = MatrixGroup(generators, limited)
     chain = chain_of(group.permutations, limited)
-    return _walked(
-        chain, group.traces, group.fraction, group.field_degree, group.fraction_seconds()
-    )
+    return _walked(chain, group.traces, group.fraction, group.field_degree, group.n_products())
 
 
 def _of_permutations(generators: Any, limited: bool) -> SeriesFactor:
@@ -207,7 +210,7 @@ def _giant(generators: Any, limited: bool) -> SeriesFactor | None:
         plain = has_odd or max_degree < top
         return {denominator: 1 if plain else 1 + fmpz_poly([1]).left_shift(top)}
 
-    return SeriesFactor(terms, 1, 0, n, 0 if has_odd else 16 * top)
+    return SeriesFactor(terms, 1, Work(), n, 0 if has_odd else 16 * top)
 
 
 def _walked(
@@ -215,7 +218,7 @@ def _walked(
     classify: Callable[[Permutations], Sequence[Hashable]],
     fraction: Callable[[Any], tuple[Any, Denominator]],
     multiple: int = 1,
-    fraction_seconds: float = 0,
+    n_field_products: float = 0,
 ) -> SeriesFactor:
     """`fraction` gives `multiple` times the share of one element, from its class."""
     walk = CosetWalk(chain)
@@ -229,10 +232,13 @@ def _walked(
         return found
 
     leaves, elements = walk.estimate()
-    seconds = 2e-4 * leaves + elements * (3e-6 + 5e-8 * len(chain.identity))
+    each = Work({"group element": 1, "image of a point": len(chain.identity)})
+    work = Work({"coset": leaves}) + each * elements
     n_classes = 2 * elements**0.5
-    seconds += fraction_seconds * min(elements, max(n_classes, len(chain.identity)))
-    return SeriesFactor(lambda *_: terms(), chain.order * multiple, seconds, n_classes)
+    work += Work({"product in a field": n_field_products}) * min(
+        elements, max(n_classes, len(chain.identity))
+    )
+    return SeriesFactor(lambda *_: terms(), chain.order * multiple, work, n_classes)
 
 
 def _cycle_types(elements: Permutations) -> list[bytes]:

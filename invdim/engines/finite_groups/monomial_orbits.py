@@ -9,20 +9,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from invdim._support import progress
+from invdim.engines.costs import Work, bounded
 from invdim.engines.finite_groups.cosets import components
-from invdim.engines.jobs import bounded
 
 _MODELLED_DEGREE = 200
 
 
-def cost(n_generators: int, n_points: int, max_degree: int) -> tuple[float, float]:
-    """The estimated seconds and bytes of `count_orbits`."""
+def cost(n_generators: int, n_points: int, max_degree: int) -> tuple[Work, float]:
+    """The estimated work and bytes of `count_orbits`."""
     degree, modelled = bounded(max_degree), min(max_degree, _MODELLED_DEGREE)
     growth = max(1.0, degree / _MODELLED_DEGREE) ** min(n_points, 6)
     up_to = growth * bounded(comb(n_points + modelled, modelled))
     top = up_to * n_points / (n_points + degree)
-    seconds = n_generators * (degree * (3e-4 + 1e-5 * degree) + up_to * (1.5e-7 + 3e-8 * degree))
-    return seconds, top * (100 + 12 * degree)
+    passes, visits = degree * (30 + degree), up_to * (5 + degree)
+    work = Work({"pass over the monomials": passes, "monomial of an orbit": visits})
+    return work * n_generators, top * (100 + 12 * degree)
 
 
 def count_orbits(generators: NDArray[np.integer], max_degree: int) -> list[int]:

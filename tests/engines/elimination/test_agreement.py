@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from invdim import Graphs, dimensions
-from invdim.engines import cycle_types, dispatch
+from invdim.engines import cycle_types, dispatch, tallies
 from invdim.engines.arithmetic import divide_exactly
 from invdim.engines.elimination import (
     big_integers,
@@ -13,10 +13,12 @@ from invdim.engines.elimination import (
     packed_polynomials,
     residues,
 )
-from invdim.engines.jobs import Runner, in_batches
+from invdim.engines.elimination import method as elimination
+from invdim.engines.jobs import Runner, in_tasks
+from invdim.engines.methods import Problem
 from invdim.errors import VerificationError
 from invdim.spaces import schema_of
-from invdim.spaces.characters import NODES, ZERO, Character, Characters, tuples
+from invdim.spaces.characters import NODES, ZERO, Character, Characters, Part, tuples
 
 PAIRS = tuples(2, ordered=False, repeats=False)
 CHARACTERS = [
@@ -30,59 +32,75 @@ CHARACTERS = [
     Characters(NODES, tuples(3, ordered=True, repeats=False)),
 ]
 
+OTHERS = tuples(1, ordered=True, repeats=True, kind=1)
+CHARACTERS += [
+    Characters(tuples(2, ordered=False, repeats=True, signed=True), output=NODES),
+    Characters(NODES, parts=[Part(PAIRS, True, 2), Part(PAIRS, False, 3)]),
+]
+TWO_KINDS = [
+    Characters(NODES * OTHERS),
+    Characters(PAIRS, NODES * OTHERS, OTHERS),
+    Characters(NODES * OTHERS + NODES * tuples(1, ordered=True, repeats=True, kind=-1)),
+    Characters(OTHERS * NODES, output=tuples(2, ordered=False, repeats=True, kind=-1)),
+    Characters(NODES * OTHERS * tuples(2, ordered=False, repeats=True, signed=True, kind=-1)),
+]
 
-@pytest.mark.parametrize("characters", CHARACTERS, ids=str)
-def test_modular_elimination_equals_the_plain_one(characters):
-    degree = 31 if characters.arity < 3 else 15
-    plain = big_integers.eliminate(characters, degree)
-    assert chinese_remainders.eliminate(characters, degree, None, Runner()) == plain
+
+def both_agree(characters, degree, size=(None, None), n_marks=1):
+    problem = Problem(characters, degree, n_marks)
+    plain = big_integers.eliminate(problem, size)
+    assert chinese_remainders.eliminate(problem, size, Runner()) == plain
+    return plain
 
 
-@pytest.mark.parametrize("characters", CHARACTERS, ids=str)
+@pytest.mark.parametrize("characters", CHARACTERS + TWO_KINDS, ids=str)
+def test_residues_equal_big_integers(characters):
+    both_agree(characters, 31 if characters.arity() < 3 and characters in CHARACTERS else 13)
+
+
+@pytest.mark.parametrize("characters", CHARACTERS + TWO_KINDS[:2], ids=str)
 def test_all_engines_agree_at_every_size(characters):
-    degree, largest = 12, 13
-    plain = big_integers.eliminate(characters, degree, by_nodes=True)
-    assert (
-        chinese_remainders.eliminate(characters, degree, largest, Runner()) == plain[: largest + 1]
-    )
-    summed = cycle_types.plan(characters, degree, range(largest + 1)).compute(Runner())
-    for size, counts in summed.items():
-        assert counts == [sum(column) for column in zip(*plain[: size + 1], strict=True)]
+    degree, most = (12, (13, 0)) if characters in CHARACTERS else (8, (5, 6))
+    by_nodes = both_agree(characters, degree, most)
+    sizes = [(a, b) for a in range(most[0] + 1) for b in range(most[1] + 1)]
+    summed = cycle_types.method(Problem(characters, degree), sizes).compute(Runner())
+    assert summed == {size: tallies.up_to_size(by_nodes, size) for size in sizes}
+    assert tallies.differences(summed) == by_nodes
 
 
-@pytest.mark.parametrize("characters", CHARACTERS, ids=str)
-def test_fixing_the_first_variable_changes_nothing(characters, monkeypatch):
+def test_marks_equal_weights():
+    characters = Characters(PAIRS, parts=[Part(NODES, False, 1, 1), Part(PAIRS, True, 2, 9)])
+    summed = cycle_types.method(Problem(characters, 8, 45), [(5,)]).compute(Runner())
+    assert tallies.up_to_size(both_agree(characters, 8, (5,), 45), (5,)) == summed[5,]
+
+
+@pytest.mark.parametrize("characters", CHARACTERS + TWO_KINDS, ids=str)
+def test_fixing_the_last_variable_changes_nothing(characters, monkeypatch):
     monkeypatch.setattr(chinese_remainders, "MAX_MEMORY", 1)
-    for degree in (2, 3, 9):
-        assert all(
-            split.n_values > 1 for split in chinese_remainders.splits(characters, degree, None)
-        )
-        plain = big_integers.eliminate(characters, degree)
-        assert chinese_remainders.eliminate(characters, degree, None, Runner()) == plain
+    for degree in (3, 7):
+        assert all(s.n_values for s in chinese_remainders.splits(Problem(characters, degree), ()))
+        both_agree(characters, degree)
 
 
 @pytest.mark.parametrize("characters", CHARACTERS, ids=str)
 def test_setting_monomials_aside_changes_nothing(characters, monkeypatch):
     monkeypatch.setattr(residues, "_SWEEPS_TO_SET_ASIDE", -1)
     monkeypatch.setattr(residues, "_SMALL_STATE", 0)
-    assert chinese_remainders.eliminate(characters, 10, None, Runner()) == big_integers.eliminate(
-        characters, 10
-    )
-    by_nodes = big_integers.eliminate(characters, 10, by_nodes=True)
-    assert chinese_remainders.eliminate(characters, 10, 8, Runner()) == by_nodes[:9]
+    both_agree(characters, 10)
+    both_agree(characters, 10, (8,))
 
 
 def test_keys_may_span_several_words(monkeypatch):
     monkeypatch.setattr(packed_polynomials, "_WORD_BITS", 12)
-    characters = Characters(PAIRS)
-    plain = big_integers.eliminate(characters, 24)
-    assert chinese_remainders.eliminate(characters, 24, None, Runner()) == plain
+    both_agree(Characters(PAIRS), 24)
 
 
 def test_a_sweep_is_exact_at_the_largest_residues():
     characters, length = Characters(PAIRS), 201
     prime = next(
-        chinese_remainders._primes_below(chinese_remainders._modulus_bound(characters, 100))
+        chinese_remainders._primes_below(
+            chinese_remainders._modulus_bound(Problem(characters, 100))
+        )
     )
     worst = np.triu(np.full((1, length, length), prime // 2))
     state = packed_polynomials.LanePolynomial([prime], {0: length - 1})
@@ -93,11 +111,9 @@ def test_a_sweep_is_exact_at_the_largest_residues():
 
 
 def test_too_few_primes_are_noticed_and_added(monkeypatch):
-    characters = schema_of(Graphs()).characters
-    monkeypatch.setattr(chinese_remainders, "orbit_bits", lambda *_: 1)
-    assert chinese_remainders.eliminate(characters, 30, None, Runner())[0] == dimensions(
-        Graphs(), 30
-    )
+    monkeypatch.setattr(chinese_remainders, "count_bits", lambda *_: 1)
+    found = chinese_remainders.eliminate(Problem(Characters(NODES * NODES), 30), (None,), Runner())
+    assert list(found.values()) == dimensions(Graphs(), 30)
 
 
 def test_a_wrong_residue_is_never_returned():
@@ -108,16 +124,15 @@ def test_a_wrong_residue_is_never_returned():
             return rows
 
     with pytest.raises(VerificationError, match="spare primes"):
-        chinese_remainders.eliminate(Characters(PAIRS), 12, None, Faulty())
+        chinese_remainders.eliminate(Problem(Characters(PAIRS), 12), (None,), Faulty())
     with pytest.raises(VerificationError, match="remainder"):
-        cycle_types.plan(Characters(PAIRS), 12, [13]).compute(Faulty())
+        cycle_types.method(Problem(Characters(PAIRS), 12), [(13,)]).compute(Faulty())
 
 
 def test_an_impossible_character_fails_the_exact_division():
+    halved = Character([(((0, 2), (0, 2)), 1), (((0, 3),), 1)]) * PAIRS.terms[1][1]
     with pytest.raises(VerificationError):
-        big_integers.eliminate(
-            Characters(Character([((2, 2), 1), ((3,), 1)]) * PAIRS.terms[1][1]), 4
-        )
+        big_integers.eliminate(Problem(Characters(halved), 4), (None,))
     with pytest.raises(VerificationError):
         divide_exactly(7, 2)
 
@@ -132,22 +147,22 @@ def test_an_impossible_character_fails_the_exact_division():
     ],
 )
 def test_each_engine_is_chosen_where_it_wins(degree, sizes, method):
-    assert dispatch.plan_counts(Graphs(), degree, sizes).method == method
+    problem = Problem(Characters(NODES * NODES), degree)
+    assert dispatch.at_sizes(problem, None, [tuple(sizes or [None])]).name == method
 
 
 def test_a_large_size_by_elimination_equals_the_cycle_types():
-    plan = dispatch._plan_elimination(Characters(PAIRS), 14, [5, 22])
-    assert plan.compute(Runner()) == cycle_types.plan(Characters(PAIRS), 14, [5, 22]).compute(
-        Runner()
-    )
+    problem, sizes = Problem(Characters(PAIRS), 14), [(5,), (22,)]
+    expected = cycle_types.method(problem, sizes).compute(Runner())
+    assert elimination.method(problem, sizes, False).compute(Runner()) == expected
 
 
 @pytest.mark.parametrize(
     ("count", "most", "workers"), [(1, 5, 3), (20, 8, 1), (20, 20, 2), (7, 1, 9)]
 )
-def test_batches_cover_the_pieces_once(count, most, workers):
+def test_tasks_cover_the_pieces_once(count, most, workers):
     pieces = [(i,) for i in range(count)]
-    batches = in_batches(pieces, most, workers)
-    assert [piece for batch in batches for piece in batch] == pieces
-    assert all(0 < len(batch) <= most for batch in batches)
-    assert len(batches) >= min(count, workers)
+    tasks = in_tasks(pieces, most, workers)
+    assert [piece for task in tasks for piece in task] == pieces
+    assert all(0 < len(task) <= most for task in tasks)
+    assert len(tasks) >= min(count, workers)

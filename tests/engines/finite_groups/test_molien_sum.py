@@ -18,13 +18,15 @@ from invdim import (
     dimensions,
 )
 from invdim._support.limits import forcing
+from invdim.engines.costs import Work
 from invdim.engines.finite_groups import cosets, molien_sum, monomial_orbits, stabiliser_chains
+from invdim.spaces import schema_of
 
 
 @pytest.fixture
 def by_the_group(monkeypatch):
     """Keep the orbits of the monomials from being chosen."""
-    monkeypatch.setattr(monomial_orbits, "cost", lambda *_: (1e9, 1e12))
+    monkeypatch.setattr(monomial_orbits, "cost", lambda *_: (Work({"coset": 1e9}), 1e12))
 
 
 def on_pairs(size):
@@ -226,7 +228,7 @@ def test_large_groups_are_refused(generators, message):
     with pytest.raises(LimitError, match=message):
         dimensions(GroupAction(generators), 5)
     with pytest.raises(LimitError, match=message):
-        molien_sum.factors(GroupAction(generators))
+        molien_sum.factors(schema_of(GroupAction(generators)).group)
 
 
 def test_low_degrees_of_huge_groups():
@@ -246,8 +248,8 @@ def test_force_lifts_the_limits_on_a_group(limit, monkeypatch):
     molien_sum._blocks.cache_clear()
     space = GroupAction(["(1,2,3,4)"])
     with forcing(True):
-        assert molien_sum.plan(space, 6).compute(None) == {None: [1, 1, 3, 5, 10, 14, 22]}
-        assert molien_sum.factors(space)[1].divisor == 4
+        assert dimensions(space, 6, cache=False, force=True) == [1, 1, 3, 5, 10, 14, 22]
+        assert molien_sum.factors(schema_of(space).group)[1].divisor == 4
     with pytest.raises(LimitError, match="force=True"):
         molien_sum.plan(space, 6)
 

@@ -1,0 +1,64 @@
+"""The cost model: engines count their work in units, and each unit has a price in seconds.
+
+benchmarks/cost_model.py fits the prices. They do not depend on the user's machine, so that the
+same call is refused everywhere or nowhere.
+"""
+
+from collections.abc import Iterable
+
+SECONDS = {
+    "product of series": 4e-6,
+    "bit of a product": 2.5e-9,
+    "coefficient": 2e-6,
+    "bit of a binomial": 2e-11,
+    "cycle type": 1e-5,
+    "term at a period": 1e-7,
+    "pair of output terms": 6e-6,
+    "sparse term": 4e-7,
+    "word of a long term": 4e-10,
+    "sweep": 4e-4,
+    "sweep for a prime": 3e-5,
+    "sorted monomial": 3e-8,
+    "residue": 4.5e-9,
+    "coset": 2e-4,
+    "group element": 3e-6,
+    "image of a point": 5e-8,
+    "monomial of an orbit": 3e-8,
+    "pass over the monomials": 1e-5,
+    "product in a field": 1e-6,
+}
+
+
+class Work(dict[str, float]):
+    """An amount of each unit. It adds and scales like a vector."""
+
+    def __add__(self, other: "Work") -> "Work":
+        return Work({unit: self.get(unit, 0) + other.get(unit, 0) for unit in {*self, *other}})
+
+    def __mul__(self, factor: float) -> "Work":
+        return Work({unit: amount * factor for unit, amount in self.items()})
+
+    @property
+    def seconds(self) -> float:
+        """On one core."""
+        return sum(SECONDS[unit] * amount for unit, amount in sorted(self.items()))
+
+
+def total(parts: Iterable[Work]) -> Work:
+    """The work of all the parts."""
+    return sum(parts, Work())
+
+
+def product_work(length: float, bits: float) -> Work:
+    """For FLINT to multiply two series."""
+    return Work({"product of series": 1, "bit of a product": (length * (bits + 30)) ** 1.04})
+
+
+def series_bytes(length: float, bits: float) -> float:
+    """The estimated memory of a series."""
+    return length * (bits / 8 + 60)
+
+
+def bounded(number: int) -> float:
+    """An integer of any length as a float that cost formulas can raise to small powers."""
+    return float(min(number, 10**30))

@@ -1,0 +1,67 @@
+"""Offers the elimination, with big integers or with residues, whichever costs less."""
+
+from collections.abc import Callable, Sequence
+
+from invdim._support.limits import duration, refuse_unless_forced, within_limits
+from invdim.engines.ambient import count_bits
+from invdim.engines.costs import Work, bounded
+from invdim.engines.elimination import big_integers, chinese_remainders
+from invdim.engines.elimination.state_size import state_size
+from invdim.engines.jobs import Runner
+from invdim.engines.methods import Counts, Method, Problem, Tally, cheapest, covering
+from invdim.engines.tallies import up_to_size
+from invdim.spaces.characters import Size
+
+_MODELLED_TERMS, _MODELLED_DEGREE = 4000, 320
+"""Past these the cost is extrapolated, as even planning would take long."""
+_LONG_BITS, _LONG_SECONDS = 33_220, 20
+"""Past 10,000 digits the model is less sure, so the limit is tighter."""
+
+
+def method(problem: Problem, sizes: Sequence[Size], by_nodes: bool) -> Method:
+    """One run counts the nodes of every kind that has a size, and so serves all the sizes."""
+    characters, most = problem.characters, covering(sizes)
+    crowding = sum(len(p.character.terms) * (1 + p.binary) for p in characters.parts)
+    affordable = max(1, _MODELLED_TERMS // (crowding * characters.arity() or 1))
+    modelled = problem._replace(max_degree=min(problem.max_degree, _MODELLED_DEGREE, affordable))
+    growth = max(1.0, bounded(problem.max_degree) / max(modelled.max_degree, 1)) ** 7
+    stable = modelled.filled((None,) * len(most))
+    nodes = tuple(n and min(n, enough) for n, enough in zip(most, stable, strict=True))
+
+    def offered(name: str, work: Work, memory: float, run: Callable[[Runner], Tally]) -> Method:
+        def compute(runner: Runner) -> Counts:
+            tally = run(runner)
+            return {size: tally if by_nodes else up_to_size(tally, size) for size in sizes}
+
+        return Method(f"elimination {name}", work * growth, memory * growth, compute)
+
+    bits = count_bits(characters, modelled.max_degree, nodes)
+    every_node = tuple(None if n is None else m for n, m in zip(nodes, stable, strict=True))
+    peak, swept = state_size(modelled, every_node)
+    each = Work({"sparse term": 1, "word of a long term": (bits / 64) ** 1.4})
+    plain = offered(
+        "with big integers",
+        each * (swept * max(1.0, swept / 1e6) ** 0.25),
+        (400 + bits / 5) * peak,
+        lambda _: big_integers.eliminate(problem, most),
+    )
+    split = chinese_remainders.splits(modelled, nodes)[0]
+    by_primes = offered(
+        "modulo primes",
+        split.work,
+        split.memory,
+        lambda runner: chinese_remainders.eliminate(problem, most, runner),
+    )
+    best = cheapest([plain, by_primes])
+    can_share = within_limits(by_primes.work.seconds, by_primes.memory) and problem.length < 10**6
+
+    def compute(runner: Runner) -> Counts:
+        if bits > _LONG_BITS and best.work.seconds > _LONG_SECONDS:
+            refuse_unless_forced(
+                f"These counts have about {bits * 0.30103:.0f} digits, and would take about "
+                f"{duration(best.work.seconds)}. With numbers so long, the limit is "
+                f"{duration(_LONG_SECONDS)}. Lower the degree, or the number of attributes."
+            )
+        return (by_primes if runner.has_workers and can_share else best).compute(runner)
+
+    return best._replace(compute=compute)

@@ -1,0 +1,72 @@
+"""What an engine is asked, and what it offers: a method with its estimated cost."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from invdim._support.limits import MAX_MEMORY
+from invdim.engines.costs import Work
+from invdim.engines.jobs import Runner
+from invdim.spaces.characters import Characters, Size
+
+Tally = dict[tuple[int, ...], int]
+"""The counts that are not 0, by grade; or by grade and then the nodes of each relabelled kind."""
+Counts = dict[Size, Tally]
+
+
+class Problem(NamedTuple):
+    """Monomials of these coordinates, up to a degree.
+
+    A monomial's *grade* is its degree times `n_marks`, plus the marks of its factors.
+    """
+
+    characters: Characters
+    max_degree: int
+    n_marks: int = 1
+
+    @property
+    def length(self) -> int:
+        """The number of grades."""
+        return (self.max_degree + 1) * self.n_marks
+
+    def by_grade(self) -> Characters:
+        """Characters whose degree is the grade, so that a plain series holds every mark."""
+        parts = (
+            part._replace(weight=part.weight * self.n_marks + part.mark, mark=0)
+            for part in self.characters.parts
+        )
+        return Characters(output=self.characters.output, parts=parts)
+
+    def filled(self, size: Size) -> tuple[int, ...]:
+        """With a size that serves in place of each stable range."""
+        return tuple(
+            self.characters.most_nodes(kind, self.max_degree) if nodes is None else nodes
+            for kind, nodes in enumerate(size)
+        )
+
+
+class Method(NamedTuple):
+    """An engine that is ready to answer, with its estimated cost on one core."""
+
+    name: str
+    work: Work
+    memory: float
+    compute: Callable[[Runner], Counts]
+
+    def then(self, change: Callable[[Counts], Counts]) -> "Method":
+        """The same method, with its result changed."""
+        return self._replace(compute=lambda runner: change(self.compute(runner)))
+
+
+def cheapest(methods: list[Method]) -> Method:
+    """The quickest of those that fit the memory."""
+    return min(methods, key=lambda method: (method.memory > MAX_MEMORY, method.work.seconds))
+
+
+def tally_of(series: list[int]) -> Tally:
+    """From the counts at the grades 0, 1, 2, ..."""
+    return {(grade,): count for grade, count in enumerate(series) if count}
+
+
+def covering(sizes: Sequence[Size]) -> Size:
+    """The least size that holds all of these, which are stable in the same kinds."""
+    return tuple(None if None in own else max(own) for own in zip(*sizes, strict=True))

@@ -1,0 +1,48 @@
+"""Pólya's sum: the unlabelled objects of a 0/1 space are the mean of 2^(orbits of the entries).
+
+It is Molien's sum at t = 1, and needs no series.
+"""
+
+from functools import partial
+
+from invdim.engines import multisets
+from invdim.engines.costs import Work, bounded, product_work
+from invdim.engines.cycle_types import average, visit_work
+from invdim.engines.jobs import Rows, Runner, Task
+from invdim.engines.methods import Counts, Method, cheapest
+from invdim.engines.permutations import CycleType, cycle_types, group_order, largest, n_cycle_types
+from invdim.spaces.characters import Characters, Size
+
+
+def _shard_sums(characters: Characters, size: Size, task: Task) -> Rows:
+    order, entries, output = group_order(size), characters.binary, characters.output
+
+    def share(g: CycleType) -> int:
+        return order // g.centraliser * output.at(g) << g.n_orbits(entries)
+
+    return [[sum(map(share, cycle_types(size, shard)))] for shard in task]
+
+
+def method(characters: Characters, size: tuple[int, ...]) -> Method:
+    """The total is the count at the grade 0."""
+    bits = bounded(characters.binary.coordinates(size))
+
+    def summed(over: Size, shares: "partial[Rows]", each: Work, name: str) -> Method:
+        work = visit_work(characters, over, bits + 1) + each * n_cycle_types(over)
+
+        def compute(runner: Runner) -> Counts:
+            return {
+                size: {(0,): average(runner, f"{name}; {characters}", shares, over, 1, work)[0]}
+            }
+
+        return Method("Polya's sum", work, bits * (2 + bounded(largest(size)) ** 2 / 8), compute)
+
+    adding = Work({"bit of a product": bits / 100})
+    found = [summed(size, partial(_shard_sums, characters, size), adding, "total")]
+    for kind, nodes in enumerate(size):
+        if characters.arity(kind) <= 1:
+            others = (*size[:kind], 0, *size[kind + 1 :])
+            shares = partial(multisets.shard_sums, characters, kind, None, others, [nodes])
+            each = product_work(1, bits) * (bounded(nodes) ** 2 / 2 + 20)
+            found.append(summed(others, shares, each, f"total with kind {kind} at {nodes:x}"))
+    return cheapest(found)
