@@ -52,7 +52,9 @@ class OneToOne:
     def exact(self, batch: Batch, derivative: bool) -> Array:
         """For integers."""
         terms = self.homomorphisms.sums(batch, derivative)[self._columns]
-        return np.add.reduceat((terms.T * self._entries).T, self._matrix.indptr[:-1])
+        found = np.add.reduceat((terms.T * self._entries).T, self._matrix.indptr[:-1])
+        found[~self._fits(batch)] = 0  # with 0/1 entries, the gradients do not cancel by themselves
+        return found
 
     def gradient(self, batch: Batch, coefficients: Array) -> Array:
         """(samples, coordinates), for a combination of the rows."""

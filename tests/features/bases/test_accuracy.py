@@ -138,3 +138,9 @@ def test_hubs_give_the_dense_values(flags, monkeypatch):
     with pytest.warns(InvdimWarning, match="last digits"):
         found = model.fit_transform([sparse.csr_array(A), A])
     assert found[0].tolist() == found[1].tolist()
+
+
+def test_a_pattern_too_large_for_a_binary_graph_has_no_gradient():
+    X = 1.0 * (np.random.default_rng(1).random((10, 4, 4)) < 0.5) * (1 - np.eye(4))
+    model = InvariantFeatures(Graphs(loops=False, binary=True), 3, basis="hermite").fit([])
+    assert not model.gradient(X)[:, [p.n_nodes > 4 for p in model.patterns_]].any()
