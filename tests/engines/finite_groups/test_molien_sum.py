@@ -251,7 +251,7 @@ def test_force_lifts_the_limits_on_a_group(limit, monkeypatch):
         assert dimensions(space, 6, cache=False, force=True) == [1, 1, 3, 5, 10, 14, 22]
         assert molien_sum.factors(schema_of(space).group)[1].divisor == 4
     with pytest.raises(LimitError, match="force=True"):
-        molien_sum.plan(space, 6)
+        dimensions(space, 6, cache=False)
 
 
 def test_an_infinite_group_that_passes_the_first_search_is_still_refused(monkeypatch):
