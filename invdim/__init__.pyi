@@ -44,3 +44,7 @@ from .spaces import PointClouds as PointClouds
 from .spaces import Sets as Sets
 
 __version__: str
+from .counts.gradings import graded_dimensions as graded_dimensions
+from .counts.gradings import total_dimension as total_dimension
+from .spaces import Tensor as Tensor
+from .spaces import Tensors as Tensors

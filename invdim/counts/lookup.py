@@ -67,15 +67,14 @@ class Query:
             return (min(sizes[0], (characters.arity() - 1) * degree + 1), *sizes[1:])
         return sizes
 
+    def simplest(self, size: Size) -> Size:
+        """With None for each kind that is in its stable range at every degree."""
+        enough = map(max, self.stable_sizes(0), self.stable_sizes(self.max_degree))
+        return tuple(None if n is None or n >= m else n for n, m in zip(size, enough, strict=True))
+
     def counts(self, sizes: Sequence[Size]) -> list[list[int]]:
         """The counts by degree at each size."""
-        enough = tuple(map(max, self.stable_sizes(0), self.stable_sizes(self.max_degree)))
-        wanted = [
-            tuple(
-                None if n is None or n >= most else n for n, most in zip(size, enough, strict=True)
-            )
-            for size in sizes
-        ]
+        wanted = list(map(self.simplest, sizes))
         alike: dict[tuple[bool, ...], list[Size]] = defaultdict(list)
         for size in dict.fromkeys(wanted):
             alike[tuple(nodes is None for nodes in size)].append(size)
@@ -118,12 +117,13 @@ class Query:
         """Look up or compute the counts at sizes that are stable in the same kinds."""
         length = self.max_degree + 1
         keys = {size: self._schema.key + self.qualifiers(size) for size in sizes}
-        found = {size: self._stored(key) for size, key in keys.items()}
+        found = {size: self.stored(key) for size, key in keys.items()}
         if missing := {size: keys[size] for size in sizes if len(found[size]) < length}:
             found |= self.compute(lambda: self._method([*missing]), missing, self._listed)
         return {size: list(counts[:length]) for size, counts in found.items()}
 
-    def _stored(self, key: str) -> Sequence[int]:
+    def stored(self, key: str) -> Sequence[int]:
+        """What a shipped table or the cache holds, which may be too little."""
         if not self.cache:
             return ()
         if shipped.shipped_degree(key) >= self.max_degree and (counts := shipped.read(key)):
@@ -156,7 +156,8 @@ class Query:
             is_stable = all(nodes is None for nodes in last)
             small = "group" if self.schema.group and not self.schema.has_sizes else "size"
             refuse_if_costly(
-                (work or f"Counting to degree {shown(self.max_degree)}")
+                "Counting "
+                + (work or f"to degree {shown(self.max_degree)}")
                 + (
                     f" for {self.schema.words}"
                     if is_stable
@@ -169,8 +170,10 @@ class Query:
             started, runner = time.perf_counter(), ResumableRunner(self.executor, keep=self.cache)
             found = {size: listed(tally) for size, tally in method.compute(runner).items()}
         if runner.has_pieces or (self.cache and time.perf_counter() - started >= _WORTH_CACHING):
-            words = self.schema.words.encode("unicode_escape").decode()
-            comments = {size: words + keys[size].removeprefix(self._schema.key) for size in found}
+            words = self.schema.words.encode("ascii", "backslashreplace").decode()
+            comments = {
+                size: words + self.qualifiers(size) + f"; {work}" * bool(work) for size in found
+            }
             if all(user_cache.write(keys[size], found[size], comments[size]) for size in found):
                 runner.forget_pieces()
         return found

@@ -6,6 +6,8 @@ from invdim.spaces.equivariant import Equivariant
 from invdim.spaces.group import GroupAction
 from invdim.spaces.relabelled import Graphs, Hypergraphs, Sets
 from invdim.spaces.schema import Schema
+from invdim.spaces.tensor import Tensor
+from invdim.spaces.tensors import Tensors
 
 __all__ = [
     "Equivariant",
@@ -16,5 +18,7 @@ __all__ = [
     "Schema",
     "Sets",
     "Space",
+    "Tensor",
+    "Tensors",
     "schema_of",
 ]

@@ -15,8 +15,18 @@ class PointClouds(Space):
     Parameters
     ----------
     dim : {2, 3}
+        The plane, or space.
     reflections : bool
         Whether mirror images count as the same: the group is O(dim), or else SO(dim).
+
+    Attributes
+    ----------
+    dim, reflections
+        As given.
+
+    Notes
+    -----
+    Weyl's integration formula averages the series for sets over the rotations.
 
     Examples
     --------

@@ -2,24 +2,40 @@
 
 from dataclasses import dataclass, replace
 
-from invdim._support.validation import check_choice
+from invdim._support.validation import shown
 from invdim.errors import InvalidValueError
 from invdim.spaces.base import Space, schema_of
 from invdim.spaces.characters import Characters
 from invdim.spaces.schema import character_of
-from invdim.spaces.tensor import Kind, Tensor
+from invdim.spaces.tensor import FiniteGroup, Kind, Tensor, described
+from invdim.spaces.tensors import check_orthogonal_axes
 
 
 @dataclass(frozen=True, repr=False)
 class Equivariant(Space):
-    """Polynomial maps from a space to its nodes or edges that commute with relabelling.
+    """Polynomial maps from a space to a tensor that commute with relabelling.
 
     Parameters
     ----------
-    space : Sets, Graphs, Hypergraphs or PointClouds
-        The input. For point clouds, rotations leave the output as it is.
-    output : {"nodes", "edges"}
-        One number for each node, or for each edge slot of the space, by its `directed` and `loops`.
+    space : space
+        The input: any but a `GroupAction`. For point clouds, rotations leave the output as it is.
+    output : "nodes", "edges" or Tensor
+        One number for each node; one for each edge slot of the space, by its `directed` and
+        `loops`; or any tensor over the space's kinds. Where the space and the tensor have one kind
+        each, its letter does not matter.
+
+    Attributes
+    ----------
+    space, output
+        As given.
+
+    Notes
+    -----
+    The count is Molien's mean, with each relabelling weighted by its trace on the output.
+
+    References
+    ----------
+    Maron, Ben-Hamu, Shamir and Lipman, *Invariant and Equivariant Graph Networks*.
 
     Examples
     --------
@@ -31,17 +47,25 @@ class Equivariant(Space):
     """
 
     space: Space
-    output: str = "nodes"
+    output: str | Tensor = "nodes"
 
     def __post_init__(self) -> None:
         schema = schema_of(self.space)
-        object.__setattr__(self, "output", check_choice("output", self.output, ["nodes", "edges"]))
-        if not schema.has_sizes or not schema.is_invariant:
+        if not isinstance(self.output, Tensor) and str(self.output) not in ("nodes", "edges"):
             raise InvalidValueError(
-                "Equivariant needs a space of sets, graphs, hypergraphs or point clouds, not "
-                f"{schema.name}."
+                "output must be one of 'nodes', 'edges' or a Tensor such as Tensor('aa'), but is "
+                f"{shown(self.output)}."
             )
-        self._output()
+        if (
+            isinstance(schema.group, FiniteGroup)
+            or isinstance(self.space, Equivariant)
+            or not schema.is_invariant
+        ):
+            raise InvalidValueError(
+                "Equivariant needs a space of sets, graphs, hypergraphs, tensors or point clouds, "
+                f"not {schema.name}."
+            )
+        check_orthogonal_axes(self._output(), schema.kinds)
 
     def _kinds(self) -> tuple[Kind, ...]:
         return self.space._kinds()
@@ -50,18 +74,50 @@ class Equivariant(Space):
         return self.space._tensors()
 
     def _output(self) -> Tensor:
-        if self.output == "nodes":
-            return Tensor("a")
-        if len(tensors := self._tensors() or ()) < 2:
+        names = [kind.name for kind in self._kinds() if isinstance(kind.group, str)]
+        if isinstance(self.output, Tensor):
+            return _on_kinds(self.output, names)
+        shapes = [Tensor([name]) for name in names] if self.output == "nodes" else self._edges()
+        if len(shapes) > 1:
             raise InvalidValueError(
-                f"{type(self.space).__name__} has no edges. Use output='nodes'; or for maps from "
-                "sets to pairs, Graphs with node attributes and no edge attributes."
+                f"output={self.output!r} could mean {' or '.join(map(repr, shapes))}. Give one of those."
             )
-        return replace(tensors[-1], dim=1, binary=False)
+        if not shapes:
+            raise InvalidValueError(
+                f"{type(self.space).__name__} has no {self.output}. Give the output as a Tensor, "
+                "such as Tensor('aa') for pairs of nodes."
+            )
+        return shapes[0]
+
+    def _edges(self) -> list[Tensor]:
+        """The shapes of the tensors on several nodes; if there is none, of those after the first."""
+        tensors = () if schema_of(self.space).group else self._tensors() or ()
+        edges = [tensor for tensor in tensors if len(tensor.indices) > 1] or tensors[1:]
+        return list(dict.fromkeys(replace(own, dim=1, binary=False, weight=1) for own in edges))
 
     def _characters(self) -> Characters:
         output = character_of(self._output(), self._kinds())
         return Characters(output=output, parts=schema_of(self.space).characters.parts)
 
     def _words(self) -> str:
+        if isinstance(self.output, Tensor):
+            return f"{self.space._words()}, with the output {described(self._output())}"
         return f"{self.space._words()}, with one output for each {self.output.removesuffix('s')}"
+
+
+def _on_kinds(output: Tensor, names: list[str]) -> Tensor:
+    """Where the space and the output have one kind each, its name does not matter."""
+    if output.binary or output.weight != 1:
+        raise InvalidValueError(
+            "An output is the real value of a polynomial, so it is not 0/1 and has no weight. "
+            "Leave binary and weight out."
+        )
+    if len(names) == len(set(output.indices)) == 1:
+        return replace(output, indices=names * len(output.indices))
+    if unknown := [name for name in output.indices if name not in names]:
+        raise InvalidValueError(
+            f"The output has the kind {shown(unknown[0])}, but the space has "
+            f"{', '.join(map(shown, names)) or 'none'}. To add a kind without entries, give Tensors "
+            f"one more tensor with dim=0."
+        )
+    return output

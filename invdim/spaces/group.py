@@ -14,7 +14,7 @@ class GroupAction(Space):
 
     Parameters
     ----------
-    generators
+    generators : sequence or str
         One of:
 
         - permutations as text in cycle notation, counted from 1, such as ``"(1,2,3)(4,5)"``; or
@@ -23,6 +23,15 @@ class GroupAction(Space):
         - a sympy ``PermutationGroup``, or a list of its ``Permutation`` objects;
         - exact square matrices. An entry is an integer, a ``Fraction``, an algebraic sympy number,
           or text such as ``"sqrt(3)/2"``, ``"E(5)^2"`` or ``"exp(2*pi*I/5)"``.
+
+    Attributes
+    ----------
+    generators : tuple
+        Each as a tuple of images, or of rows.
+
+    References
+    ----------
+    *Dimension-Free Scaling Laws for Invariant Score Matching*, appendix E.3.
 
     Examples
     --------

@@ -39,6 +39,15 @@ SIZES = Need(
     lambda schema: schema.has_sizes,
     "A size is not defined for {name}, and so no stable size. dimensions needs none.",
 )
+NODES_TO_COUNT = Need(
+    lambda schema: schema.has_sizes,
+    "by='nodes' needs a kind of node that is relabelled, and there is none in {words}. Try "
+    "by='tensor'.",
+)
+TENSORS = Need(
+    lambda schema: schema.tensors is not None,
+    "{name} states only its characters, so its tensors cannot be told apart. Try by='nodes'.",
+)
 COMPONENTS = Need(
     _only_relabelled,
     "connected is not defined for {name}, which has no patterns that fall into connected pieces. "

@@ -19,6 +19,15 @@ class Sets(Space):
     dim : int
         The number of coordinates of each point: the r of N_r(k).
 
+    Attributes
+    ----------
+    dim
+        As given.
+
+    References
+    ----------
+    *Dimension-Free Scaling Laws for Invariant Score Matching*, appendix E.4.
+
     Examples
     --------
     >>> from invdim import Sets, dimensions
@@ -52,6 +61,15 @@ class Graphs(Space):
         Whether the diagonal entries are coordinates.
     binary : bool
         Whether the edge entries are 0 or 1, so that x^2 = x. Node attributes stay real.
+
+    Attributes
+    ----------
+    node_dim, edge_dim, directed, loops, binary
+        As given.
+
+    References
+    ----------
+    *Dimension-Free Scaling Laws for Invariant Score Matching*, appendix E.6.
 
     Examples
     --------
@@ -91,6 +109,11 @@ class Hypergraphs(Space):
         Whether the order of an edge's nodes matters.
     loops : bool
         Whether an edge may hold a node more than once.
+
+    Attributes
+    ----------
+    order, node_dim, edge_dim, directed, loops, binary
+        As given.
 
     Examples
     --------

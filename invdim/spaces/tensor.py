@@ -37,6 +37,13 @@ class Tensor:
     ----------
     indices, dim, symmetry, diagonal, binary, weight
         As given. Names of one letter each are kept as one text.
+
+    Examples
+    --------
+    >>> from invdim import Tensor, Tensors, dimensions
+    >>> flows = Tensor("aa", symmetry="antisymmetric")
+    >>> dimensions(Tensors(flows), 6)
+    [1, 0, 2, 2, 14, 23, 117]
     """
 
     indices: str | Sequence[str]
@@ -79,6 +86,20 @@ class Tensor:
 def axes_of(tensor: Tensor) -> Counter[str]:
     """How many axes each kind has, in order of first appearance."""
     return Counter(tensor.indices)
+
+
+def described(tensor: Tensor) -> str:
+    """Such as [aa] (symmetric, 2 attributes), on one line."""
+    options = [
+        tensor.symmetry,
+        "no diagonal" * (not tensor.diagonal),
+        "0/1" * tensor.binary,
+        f"{shown(tensor.dim)} attributes" * (tensor.dim != 1),
+        f"weight {shown(tensor.weight)}" * (tensor.weight != 1),
+    ]
+    axes = tensor.indices if isinstance(tensor.indices, str) else " x ".join(tensor.indices)
+    listed = ", ".join(filter(None, options))
+    return f"[{' '.join(axes.split())}]" + f" ({listed})" * bool(listed)
 
 
 def written(value: Any) -> str:
