@@ -54,6 +54,12 @@ class Pattern:
     force : bool
         Lift the limits on the cost of reading and labelling.
 
+    Notes
+    -----
+    A pattern with v nodes stands for the sum of its monomial over all one-to-one maps of its nodes
+    to the d nodes of a sample, divided by `n_automorphisms`. That sum has
+    ``d! / ((d - v)! * n_automorphisms)`` distinct terms.
+
     Examples
     --------
     >>> from invdim import Graphs, Pattern
@@ -82,9 +88,18 @@ class Pattern:
     def from_networkx(cls, graph: Any, space: Space, *, force: bool = False) -> "Pattern":
         """The pattern of a networkx graph or multigraph, whatever its node names.
 
-        Each edge is one factor, with the attribute ``channel`` (default 0). A node may have
-        ``exponents``, one for each node attribute. Nodes with no factor are dropped. `force` lifts
-        the limits on cost.
+        Parameters
+        ----------
+        graph : networkx.Graph
+            Each edge is one factor, with the attribute ``channel`` (default 0). A node may have
+            ``exponents``, one for each node attribute. Nodes with no factor are dropped.
+        space : Sets or Graphs
+        force : bool
+            Lift the limits on cost.
+
+        Returns
+        -------
+        Pattern
         """
         tensors = tensors_of(space)
         with _within_reach("This graph"), forcing(check_flag("force", force)):
@@ -112,28 +127,61 @@ class Pattern:
         return count_automorphisms(components_of(self))
 
     def components(self) -> list["Pattern"]:
-        """The weakly connected components, highest degree first."""
+        """The weakly connected components.
+
+        Returns
+        -------
+        list of Pattern
+            Highest degree first.
+        """
         return [_made(self._space, self._tensors, (), (part,)) for part in components_of(self)]
 
     def to_networkx(self, *, force: bool = False) -> Any:
-        """A ``MultiGraph`` or ``MultiDiGraph`` on the nodes 0, 1, ...; see `from_networkx`.
+        """The pattern as a graph that `from_networkx` reads. A power becomes as many edges.
 
-        A power becomes as many edges. `force` lifts the limit on their cost.
+        Parameters
+        ----------
+        force : bool
+            Lift the limit on the cost of the edges.
+
+        Returns
+        -------
+        networkx.MultiGraph or networkx.MultiDiGraph
+            On the nodes 0, 1, ...
         """
         with _within_reach("This pattern"), forcing(check_flag("force", force)):
             return conversion.to_networkx(factors_of(self), self.n_nodes, self._tensors)
 
     def formula(self, format: str = "text") -> str:
-        """The polynomial, in which each monomial occurs once, as ``"text"`` or ``"latex"``."""
+        """The polynomial, in which each monomial occurs once, as a sum over the nodes.
+
+        Parameters
+        ----------
+        format : {"text", "latex"}
+
+        Returns
+        -------
+        str
+        """
         latex = check_choice("format", format, ["text", "latex"]) == "latex"
         order = to_digits(self.n_automorphisms)
         return notation.formula(factors_of(self), self.n_nodes, order, self._tensors, latex)
 
     def to_sympy(self, size: int, *, force: bool = False) -> Any:
-        """The polynomial at a size, in the symbols ``x_i`` and ``A_i_j``.
+        """The polynomial at a size, term by term.
 
-        Indices count from 0, with i <= j if undirected. Where there are several attributes, the
-        attribute is a further index. `force` lifts the limits on the number and cost of the terms.
+        Parameters
+        ----------
+        size : int
+            The number of points or nodes.
+        force : bool
+            Lift the limits on the number and cost of the terms.
+
+        Returns
+        -------
+        sympy.Expr
+            In the symbols ``x_i`` and ``A_i_j``. Indices count from 0, with i <= j if undirected.
+            Where there are several attributes, the attribute is a further index.
         """
         import sympy
 
@@ -209,9 +257,27 @@ def patterns(
 ) -> Iterator[Pattern]:
     """Every pattern of one degree, once. Their polynomials are a basis of the invariants.
 
-    The patterns stream, by their number of nodes, in an order that never changes. So the listing at
-    a `size` is the start of the stable one. `size` and `connected` are as in `dimensions`.
-    `force` lifts the limits on the degree, the attributes, and the tables that a listing keeps.
+    Parameters
+    ----------
+    space : Sets or Graphs
+    degree : int
+    size : int, optional
+        List only the patterns on at most this many nodes. The default is all.
+    connected : bool
+        List only the weakly connected patterns.
+    force : bool
+        Lift the limits on the degree, the attributes, and the tables that a listing keeps.
+
+    Returns
+    -------
+    iterator of Pattern
+        They stream by their number of nodes, in an order that never changes. So the listing at
+        a `size` is the start of the stable one.
+
+    Notes
+    -----
+    Relabelling permutes the monomials, so the sums over their orbits are a basis of the
+    invariants. A pattern is one orbit, and so there are as many as `dimension` counts.
 
     Examples
     --------

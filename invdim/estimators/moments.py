@@ -41,6 +41,11 @@ class InvariantMoments(SpaceEstimator):
     moments_, standard_errors_ : ndarray
         A moment is NaN if no sample is large enough, and its error if fewer than two are.
 
+    Notes
+    -----
+    Under exchangeability, all monomials of a pattern have one expectation. So each sample's
+    density is an unbiased estimate of it, whatever the sample's size.
+
     Examples
     --------
     >>> from invdim import InvariantMoments, Sets
@@ -70,7 +75,19 @@ class InvariantMoments(SpaceEstimator):
         self.force = force
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Estimate the moments."""
+        """Estimate the moments.
+
+        Parameters
+        ----------
+        X : sequence of samples, or ndarray
+            As in `InvariantFeatures`.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+        """
         tensors = tensors_of(self.space)
         degree = check_integer("max_degree", self.max_degree, minimum=1)
         check_affordable(self.space, max(degree, 2), "monomial")
@@ -122,7 +139,18 @@ class InvariantMoments(SpaceEstimator):
         return Coordinates(tensors, size)
 
     def mean(self, size: int) -> Any:
-        """The mean of a sample of any size, as ``(d, r)``, ``(d, d)``, ``(d, d, r')`` or a pair."""
+        """The mean of a sample of any size.
+
+        Parameters
+        ----------
+        size : int
+            The number of points or nodes.
+
+        Returns
+        -------
+        ndarray, or pair of ndarrays
+            In a sample's shape: ``(d, r)``, ``(d, d)``, ``(d, d, r')`` or ``(edges, nodes)``.
+        """
         layout = self._layout(size, lambda _: 0, lambda count: 10 * count)
         means = _by_role(self.patterns_, self.moments_)
         edges, nodes = layout.unflatten(_estimated(means[layout.role]))
@@ -134,9 +162,19 @@ class InvariantMoments(SpaceEstimator):
     def covariance(self, size: int) -> Array:
         """The covariance at any size. With `mean`, it is the Gaussian maximum-likelihood fit.
 
-        Its rows are the free coordinates: edges and then nodes, each in the order of ``ravel``,
-        with i <= j if undirected. A warning says if it is not positive semidefinite, as a negative
-        correlation becomes at large sizes.
+        A warning says if it is not positive semidefinite, as a negative correlation becomes at
+        large sizes.
+
+        Parameters
+        ----------
+        size : int
+            The number of points or nodes.
+
+        Returns
+        -------
+        ndarray of shape (coordinates, coordinates)
+            Its rows are the free coordinates: edges and then nodes, each in the order of ``ravel``,
+            with i <= j if undirected.
         """
         layout = self._layout(size, lambda count: 1e-11 * count**3, lambda count: 6 * count**2)
         code = layout.role[:, None] * tensors_of(self.space).n_roles + layout.role

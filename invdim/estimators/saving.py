@@ -40,6 +40,13 @@ def save(model: Estimator, path: str | os.PathLike[str]) -> None:
     The file is JSON, holds the patterns themselves, and replaces an old one only once it is whole.
     A `random_state` that is a generator, and not a seed, is stored as None.
 
+    Parameters
+    ----------
+    model : estimator
+        A fitted `InvariantFeatures`, `InvariantMoments`, `ScoreMatching` or
+        `AttentionRegressor`.
+    path : str or path-like
+
     Examples
     --------
     >>> import tempfile
@@ -69,7 +76,33 @@ def save(model: Estimator, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """The estimator that `save` wrote. See there for an example."""
+    """Read the estimator that `save` wrote, in this or an earlier release.
+
+    No code from the file is run.
+
+    Parameters
+    ----------
+    path : str or path-like
+
+    Returns
+    -------
+    estimator
+        Fitted, and of the class that was saved.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, or has a later release's format.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from invdim import InvariantMoments, Sets, load, save
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(InvariantMoments(Sets(1), 1).fit([[1, 2], [3, 6]]), f"{folder}/model.json")
+    ...     load(f"{folder}/model.json").moments_
+    array([3.])
+    """
     raw = _path(path).read_bytes()
     try:
         document = json.loads(raw)

@@ -70,6 +70,17 @@ class ScoreMatching(SpaceEstimator):
     size_ : int
         That size.
 
+    Notes
+    -----
+    With the features h, and after standardising, ``log p(x) = coef_ @ h(x) - |x|**2 / 2`` up to a
+    constant. The loss, the mean of ``|grad log p|**2 / 2 + Laplacian(log p)``, needs no such
+    constant. It is quadratic in `coef_`, so a fit solves one linear system.
+
+    References
+    ----------
+    .. [1] *Dimension-Free Scaling Laws for Invariant Score Matching*.
+    .. [2] Hyvärinen, *Estimation of Non-Normalized Statistical Models by Score Matching*.
+
     Examples
     --------
     >>> import numpy as np
@@ -111,7 +122,19 @@ class ScoreMatching(SpaceEstimator):
         self.force = force
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Fit the coefficients, and the degree if it is ``"cv"``."""
+        """Fit the coefficients, and the degree if it is ``"cv"``.
+
+        Parameters
+        ----------
+        X : sequence of samples, or ndarray
+            As in `InvariantFeatures`.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+        """
         if any(tensor.binary and tensor.dim for tensor in tensors_of(self.space)):
             raise InvalidValueError("0/1 edges have no score. Use binary=False with noise > 0.")
         if search := isinstance(self.max_degree, str):
@@ -252,10 +275,19 @@ class ScoreMatching(SpaceEstimator):
             yield flat, flat.holding(flat.entries), coefficients
 
     def grad_log_density(self, X: Any) -> Any:
-        """The score at any size, in each sample's shape; stacked if `X` is an array.
+        """The score at any size.
 
         In an undirected space, entries (i, j) and (j, i) both hold the derivative in their one
         shared coordinate.
+
+        Parameters
+        ----------
+        X : sequence of samples, or ndarray
+
+        Returns
+        -------
+        ndarray, pair of ndarrays, or list
+            In each sample's shape; stacked if `X` is an array.
         """
         basis, samples = self._basis(), self._read(X)
         refuse_if_costly(
@@ -275,7 +307,16 @@ class ScoreMatching(SpaceEstimator):
         return samples.collect(results())
 
     def log_density(self, X: Any) -> Array:
-        """The log-density of each sample, up to a constant that depends on its size."""
+        """The log-density of each sample, up to a constant that depends on its size.
+
+        Parameters
+        ----------
+        X : sequence of samples, or ndarray
+
+        Returns
+        -------
+        ndarray of shape (samples,)
+        """
         basis, samples = self._basis(), self._read(X)
         found = np.empty(len(samples))
         for flat, batch, coefficients in self._standardised(samples, basis, "values"):
@@ -285,9 +326,19 @@ class ScoreMatching(SpaceEstimator):
         return found
 
     def score(self, X: Any, y: Any = None) -> float:
-        """Minus Hyvärinen's loss, s^2 / 2 + ds/dx, for each coordinate. Higher is better.
+        """Minus Hyvärinen's loss, s^2 / 2 + ds/dx, for each coordinate.
 
-        It is in the data's units, and compares models at any size. With `noise`, give noisy data.
+        Parameters
+        ----------
+        X : sequence of samples, or ndarray
+            With `noise`, give noisy data.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        float
+            Higher is better. It is in the data's units, and compares models at any size.
         """
         basis, samples = self._basis(), self._read(X, least=1)
         weights = self._scales**-2.0

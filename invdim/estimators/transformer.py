@@ -53,6 +53,16 @@ class InvariantFeatures(TransformerMixin, SpaceEstimator):  # type: ignore[misc]
     patterns_ : list of Pattern
         One for each column.
 
+    Notes
+    -----
+    With the default basis and scaling, a feature is its pattern's polynomial, in which each
+    monomial occurs once. For 0/1 graphs it counts the pattern's copies as a subgraph. The Hermite
+    basis puts the Hermite polynomial of degree m in place of each power m.
+
+    References
+    ----------
+    .. [1] *Dimension-Free Scaling Laws for Invariant Score Matching*.
+
     Examples
     --------
     >>> import networkx
@@ -123,7 +133,20 @@ class InvariantFeatures(TransformerMixin, SpaceEstimator):  # type: ignore[misc]
         return listed
 
     def fit(self, X: Any, y: Any = None, node_weights: Any = None) -> Self:
-        """List the patterns and check the samples. Nothing is learnt from them."""
+        """List the patterns and check the samples. Nothing is learnt from them.
+
+        Parameters
+        ----------
+        X : sequence of samples, or ndarray
+        y : None
+            Ignored.
+        node_weights : sequence of arrays, optional
+            As in `transform`.
+
+        Returns
+        -------
+        self
+        """
         self._check_options(node_weights)
         listed = self._listed(0)
         self._read(X, node_weights).check()
@@ -133,7 +156,22 @@ class InvariantFeatures(TransformerMixin, SpaceEstimator):  # type: ignore[misc]
     def fit_transform(
         self, X: Any, y: Any = None, node_weights: Any = None, *, executor: Executor | None = None
     ) -> Array:
-        """`fit` and `transform`, in one pass over the samples."""
+        """`fit` and `transform`, in one pass over the samples.
+
+        Parameters
+        ----------
+        X : sequence of samples, or ndarray
+        y : None
+            Ignored.
+        node_weights : sequence of arrays, optional
+            As in `transform`.
+        executor : concurrent.futures.Executor, optional
+            As in `transform`.
+
+        Returns
+        -------
+        ndarray of shape (samples, patterns)
+        """
         self._check_options(node_weights)
         samples = self._read(X, node_weights)
         listed = self._listed(len(samples))
@@ -151,11 +189,20 @@ class InvariantFeatures(TransformerMixin, SpaceEstimator):  # type: ignore[misc]
     def transform(
         self, X: Any, node_weights: Any = None, *, executor: Executor | None = None
     ) -> Array:
-        """The features, of shape (samples, patterns).
+        """The features of each sample.
 
-        `node_weights` holds a weight for each node of each sample. It is for the homomorphism
-        basis, where a density then divides by powers of the total weight. An `executor` shares
-        the samples out; the result does not depend on it.
+        Parameters
+        ----------
+        X : sequence of samples, or ndarray
+        node_weights : sequence of arrays, optional
+            A weight for each node of each sample. It is for the homomorphism basis, where a density
+            then divides by powers of the total weight.
+        executor : concurrent.futures.Executor, optional
+            Shares the samples out. The result does not depend on it.
+
+        Returns
+        -------
+        ndarray of shape (samples, patterns)
         """
         return self._values(self._prepare(X, node_weights), self.patterns_, executor)
 
@@ -168,10 +215,24 @@ class InvariantFeatures(TransformerMixin, SpaceEstimator):  # type: ignore[misc]
     def gradient(
         self, X: Any, node_weights: Any = None, *, executor: Executor | None = None
     ) -> Any:
-        """For each sample, an array of shape ``(patterns, *sample.shape)``, or a pair of them.
+        """The derivative of each feature in each entry of each sample.
 
-        They are stacked if `X` is an array, and else in a list. In an undirected space, entries
-        (i, j) and (j, i) both hold the derivative in their one shared coordinate.
+        In an undirected space, entries (i, j) and (j, i) both hold the derivative in their one
+        shared coordinate.
+
+        Parameters
+        ----------
+        X : sequence of samples, or ndarray
+        node_weights : sequence of arrays, optional
+            As in `transform`.
+        executor : concurrent.futures.Executor, optional
+            As in `transform`.
+
+        Returns
+        -------
+        ndarray, pair of ndarrays, or list
+            For each sample, an array of shape ``(patterns, *sample.shape)``, or a pair of them.
+            They are stacked if `X` is an array, and else in a list.
         """
         samples, tensors = self._prepare(X, node_weights), tensors_of(self.space)
         entries = n_stored(tensors, samples.sizes.astype(float)).sum()
@@ -186,7 +247,17 @@ class InvariantFeatures(TransformerMixin, SpaceEstimator):  # type: ignore[misc]
         return samples.collect(results())
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """The text form of each column's pattern."""
+        """The text form of each column's pattern.
+
+        Parameters
+        ----------
+        input_features : None
+            Ignored.
+
+        Returns
+        -------
+        ndarray of str
+        """
         self._check_fitted()
         return np.array([str(pattern) for pattern in self.patterns_], dtype=object)
 

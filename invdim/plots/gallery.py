@@ -37,10 +37,21 @@ def check_gallery_size(count: int) -> None:
 
 
 def plot_patterns(patterns: Iterable[Pattern], *, force: bool = False) -> "Figure":
-    """A gallery of up to 300 patterns, each above its text form.
+    """A gallery of patterns, each above its text form.
 
     Each edge factor is a line, or an arrow, in its channel's colour; a number on a line is a power.
-    A node's attributes stand beside it. `force` lifts the limit on the cost of large patterns.
+    A node's attributes stand beside it.
+
+    Parameters
+    ----------
+    patterns : iterable of Pattern
+        At most 300.
+    force : bool
+        Lift the limit on the cost of large patterns.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
 
     Examples
     --------
