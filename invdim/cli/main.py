@@ -53,4 +53,4 @@ class _Root(click.Group):
 @click.group(cls=_Root, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="invdim")
 def main() -> None:
-    """Count, list and use the invariant polynomials of sets and graphs."""
+    """Count, list and use the invariant polynomials of sets, graphs and tensors."""

@@ -6,21 +6,24 @@ from typing import Any
 import click
 
 from invdim._support.digits import to_digits
-from invdim.cli.options import engine, engine_options, number
+from invdim.cli.options import engine, engine_options, size_option
 from invdim.cli.output import tell, write
 from invdim.cli.spaces import space_group
 from invdim.counts.closed_forms import ClosedForm, Product, closed_form
+from invdim.counts.queries import AnySize
 from invdim.spaces import Space, schema_of
 
 
-def _print_series(space: Space, size: int | None, format: str, **how: Any) -> None:
+def _print_series(space: Space, size: AnySize, format: str, **how: Any) -> None:
     """Print the series of all counts in closed form.
 
     It is a rational function at a size and for a group, and an infinite product for stable sets.
     """
     form = closed_form(space, size, **engine(**how))
-    where = "" if size is None else f" at size {size}"
-    tell(f"The exact Molien series for {schema_of(space).words}{where}:")
+    schema = schema_of(space)
+    nodes = schema.size_of(size)
+    where = "" if nodes == schema.size_of(None) else f" at size {schema.size_words(nodes)}"
+    tell(f"The exact Molien series for {schema.words}{where}:")
     write(_written(form, latex=format == "latex"))
 
 
@@ -67,7 +70,7 @@ command = space_group(
     "molien",
     _print_series,
     [
-        number("--size", None, "D", "The number of points or nodes."),
+        size_option("The number of points or nodes."),
         click.Option(
             ["--format"],
             type=click.Choice(["text", "latex"]),

@@ -5,12 +5,25 @@ from typing import Any
 
 import click
 
+from invdim.cli.notation import read_sizes
 from invdim.cli.output import FORMATS
+from invdim.errors import InvalidValueError
 from invdim.report.figures import check_figure_path
 
 
 class _Count(click.IntRange):
     name = "integer"
+
+
+class _Size(click.ParamType):
+    name = "size"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            by_kind = any(mark in value for mark in "=:,") and read_sizes(value)
+        except InvalidValueError as error:
+            self.fail(str(error), param, ctx)
+        return by_kind or _Count(min=0).convert(value, param, ctx)
 
 
 class _Option(click.Option):
@@ -29,6 +42,12 @@ def number(name: str, default: int | None, metavar: str, help: str, **more: Any)
     if default is not None:
         more |= {"default": default, "show_default": True}
     return _Option([name], type=_Count(min=0), metavar=metavar, help=help, **more)
+
+
+def size_option(help: str, name: str = "--size", multiple: bool = False) -> click.Option:
+    """An option that takes one size, or one for each kind."""
+    help += " By kind: a=4,b=1."
+    return click.Option([name], type=_Size(), metavar="D", help=help, multiple=multiple)
 
 
 def format_option(*extra: str) -> click.Option:

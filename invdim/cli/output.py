@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from invdim._support import progress
+from invdim.report.cells import printable
 from invdim.report.formats import lines, remarks
 from invdim.report.table import Table
 
@@ -93,7 +94,8 @@ def tell(message: str) -> None:
 def write(text: str) -> None:
     """Write a result."""
     _bar.close()
-    click.echo(text)
+    encoding = sys.stdout.encoding or "utf-8"  # which may lack a letter in the name of a kind
+    click.echo(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def show(table: Table, format: str, more: Iterable[Sequence[Any]] | None = None) -> None:
@@ -103,7 +105,7 @@ def show(table: Table, format: str, more: Iterable[Sequence[Any]] | None = None)
     while page := list(islice(pending, 1000)):
         write("\n".join(page))
     if format == "csv":
-        tell("\n".join([table.title, *remarks(table)]))
+        tell("\n".join(map(printable, [table.title, *remarks(table)])))
 
 
 def save_figure(path: Path | None, draw: Callable[[], Any]) -> None:

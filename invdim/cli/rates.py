@@ -7,7 +7,7 @@ import click
 
 from invdim._support.limits import forcing
 from invdim._support.rationals import check_positive, check_samples, written
-from invdim.cli.options import flag, format_option, number, plot_option
+from invdim.cli.options import flag, format_option, number, plot_option, size_option
 from invdim.cli.output import save_figure, show
 from invdim.cli.spaces import space_group
 from invdim.plots.theory import plot_regimes, risk_figure, tradeoff_figure
@@ -111,7 +111,7 @@ command = space_group(
         _real("--error", "Find the least number of samples with this squared error."),
         flag("--approximate", "With --error: accept an estimate past the exact counts."),
         number("--steps", None, "K", "List where the best degree steps up, as far as K."),
-        number("--size", None, "D", "The training size, which limits the degree."),
+        size_option("The training size, which limits the degree."),
         _real("--radius", "Its square scales the bias.  [default: 1]"),
         _real("--sigma", "The scale of the noise.  [default: 1]"),
         _real("--alpha", "The strong convexity of the loss.  [default: 1]"),

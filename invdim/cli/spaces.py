@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import click
 
+from invdim.cli.notation import LESSON, read_output, read_tensors
 from invdim.cli.options import flag, number
 from invdim.spaces import Equivariant, Graphs, GroupAction, Hypergraphs, PointClouds, Sets, Space
 
@@ -14,8 +15,9 @@ class SpaceSyntax(NamedTuple):
     """How one kind of space is written on the command line."""
 
     summary: str
-    options: Sequence[click.Option]
+    options: Sequence[click.Parameter]
     build: Callable[..., Space]
+    lesson: str = ""
 
 
 def _graphs(node_dim: int, edge_dim: int, undirected: bool, no_loops: bool, binary: bool) -> Space:
@@ -67,6 +69,20 @@ SPACES = {
         [number("--order", 3, "P", "Nodes in each edge."), *_EDGE_OPTIONS],
         _hypergraphs,
     ),
+    "tensors": SpaceSyntax(
+        "For any tensors, over any kinds of nodes.",
+        [
+            click.Argument(["tensors"], nargs=-1, metavar="TENSORS"),
+            click.Option(
+                ["--orthogonal"],
+                metavar="KINDS",
+                multiple=True,
+                help="O(n) acts on these kinds, such as a or a,b, for large n.",
+            ),
+        ],
+        read_tensors,
+        LESSON,
+    ),
     "point-clouds": SpaceSyntax(
         "For points, up to order and rotation.",
         [
@@ -99,14 +115,14 @@ SPACES = {
 def space_group(
     name: str, action: Callable[..., None], options: Sequence[click.Option], *, every_space: bool
 ) -> click.Group:
-    """A subcommand for sets and graphs, or for every space; each calls `action(space, **options)`."""
+    """A subcommand for the main spaces, or for every one; each calls `action(space, **options)`."""
     group = click.Group(name, help=action.__doc__)
     output = click.Option(
         ["--equivariant"],
-        type=click.Choice(["nodes", "edges"]),
-        help="Count the equivariant maps to this output.",
+        metavar="OUTPUT",
+        help="Count the equivariant maps to nodes, to edges, or to a tensor such as aa:symmetric.",
     )
-    for kind in SPACES if every_space else ["sets", "graphs"]:
+    for kind in SPACES if every_space else ["sets", "graphs", "tensors"]:
         own = [output] if every_space and kind != "group" else []
         group.add_command(_space_command(kind, action, [*own, *options]))
     return group
@@ -120,12 +136,14 @@ def _space_command(
     def callback(equivariant: str | None = None, **values: Any) -> None:
         own = {str(option.name): values.pop(str(option.name)) for option in syntax.options}
         space = syntax.build(**own)
-        action(Equivariant(space, equivariant) if equivariant else space, **values)
+        if equivariant is not None:
+            space = Equivariant(space, read_output(equivariant))
+        action(space, **values)
 
     return click.Command(
         kind,
         callback=callback,
         params=[*syntax.options, *options],
-        help=f"{cleandoc(action.__doc__ or '')}\n\n{syntax.summary}",
+        help=f"{cleandoc(action.__doc__ or '')}\n\n{syntax.summary}\n\n{syntax.lesson}".strip(),
         short_help=syntax.summary,
     )

@@ -3,34 +3,62 @@
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from invdim._support.digits import to_digits
-from invdim.cli.options import engine, engine_options, flag, format_option, number
+from invdim.cli.options import engine, engine_options, flag, format_option, number, size_option
 from invdim.cli.output import show, write
 from invdim.cli.spaces import space_group
-from invdim.counts.queries import dimensions
+from invdim.counts.gradings import GRADINGS, total_dimension
+from invdim.counts.queries import AnySize, dimensions
 from invdim.counts.tabulation import table
-from invdim.spaces import Space
+from invdim.report.table import Column, Table
+from invdim.spaces import Space, schema_of
 
 
 def _print_table(
     space: Space,
     max_degree: int,
-    size: tuple[int, ...],
+    size: tuple[AnySize, ...],
     format: str,
     cumulative: bool,
     connected: bool,
+    by: str | None,
+    total: bool,
     **how: Any,
 ) -> None:
     """Print the exact number of invariants of each degree."""
-    if format == "bfile" and len(set(size)) > 1:
+    if format == "bfile" and (by or total):
+        raise click.UsageError(
+            "--format bfile holds one count for each degree, which --by and --total do not give. "
+            "Try --format csv."
+        )
+    if total:
+        show(_totals(space, size, how), format)
+        return
+    if format == "bfile" and len(set(map(schema_of(space).size_of, size))) > 1:
         raise click.UsageError("--format bfile holds one sequence: give --size at most once.")
     options = {"cumulative": cumulative, "connected": connected, **engine(**how)}
     if format != "bfile":
-        show(table(space, max_degree, sizes=size, **options), format)
+        show(table(space, max_degree, sizes=size, by=by, **options), format)
         return
     counts = dimensions(space, max_degree, size=size[0] if size else None, **options)
     write("\n".join(f"{degree} {to_digits(count)}" for degree, count in enumerate(counts)))
+
+
+def _totals(space: Space, sizes: tuple[AnySize, ...], how: dict[str, Any]) -> Table:
+    for name in ("max_degree", "cumulative", "connected", "by"):
+        if click.get_current_context().get_parameter_source(name) != ParameterSource.DEFAULT:
+            raise click.UsageError(
+                f"--total counts everything, of all degrees. Leave --{name.replace('_', '-')} out."
+            )
+    if not sizes:
+        raise click.UsageError("--total needs 0/1 entries and a --size, such as 10 or a=4,b=6.")
+    schema, options = schema_of(space), engine(**how)
+    totals = {schema.size_of(size): total_dimension(space, size=size, **options) for size in sizes}
+    what = "Unlabelled objects" if schema.is_invariant else "Equivariant maps of all degrees"
+    rows = ((schema.size_words(size), count) for size, count in totals.items())
+    return Table(f"{what} for {schema.words}", [Column("size"), Column("total", "exact")], rows)
 
 
 command = space_group(
@@ -38,9 +66,16 @@ command = space_group(
     _print_table,
     [
         number("--max-degree", 10, "K", "The last degree."),
-        number("--size", None, "D", "Also count at this size; may be repeated.", multiple=True),
+        size_option("Also count at this size; may be repeated.", multiple=True),
         flag("--cumulative", "Count all degrees up to each one."),
         flag("--connected", "Count only connected patterns."),
+        click.Option(
+            ["--by"],
+            type=click.Choice(GRADINGS, case_sensitive=False),
+            metavar="WHAT",
+            help="Tell the counts apart by nodes, tensor or attribute. Two indices make a grid.",
+        ),
+        flag("--total", "For 0/1 entries at a size: add all degrees up, to count the objects."),
         format_option("bfile"),
         *engine_options(),
     ],

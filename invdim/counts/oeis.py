@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from invdim.spaces import Graphs, Hypergraphs, Schema, Sets, Space, schema_of
+from invdim.spaces import Graphs, Hypergraphs, Schema, Sets, Space, Tensor, Tensors, schema_of
 from invdim.spaces.characters import Size
 
 _MULTIGRAPHS = Graphs(directed=False, loops=False)
@@ -32,11 +32,17 @@ SEQUENCES: dict[tuple[Space, int | None, bool], str] = {
     (_TRIPLES, None, False): "A050913",
     (_TRIPLES, 6, False): "A050911",
     (Hypergraphs(3, directed=False, loops=False, binary=True), None, False): "A058790",
+    (Tensors("ab"), None, False): "A007716",
+    **{(Tensors("ab"), size, False): "A318795" for size in range(2, 7)},
+    (Tensors(Tensor("ab", binary=True)), None, False): "A049311",
+    (Tensors(Tensor("aaa", symmetry="symmetric"), orthogonal="a"), None, False): "A129427",
 }
 
 _EMPTY_IS_CONNECTED = "differs at degree 0, where we count no connected pattern"
 DIFFERENCES = dict.fromkeys(["A137975", "A076864", "A002905"], _EMPTY_IS_CONNECTED) | {
-    "A058790": "starts at degree 1, without our 1 at degree 0"
+    **dict.fromkeys(["A058790", "A049311"], "starts at degree 1, without our 1 at degree 0"),
+    "A318795": "is an array with a line for each size, without our 1 at degree 0",
+    "A129427": "lists only the even degrees",
 }
 
 
@@ -48,7 +54,9 @@ def _by_key() -> dict[tuple[str, Size, bool], str]:
 
 def oeis_number(schema: Schema, size: Size | None = None, connected: bool = False) -> str | None:
     """The sequence with these counts, if we know of one."""
-    return _by_key().get((schema.key, size or schema.size_of(None), connected))
+    given = enumerate(size or schema.size_of(None))
+    used = tuple(nodes for kind, nodes in given if kind in schema.characters.kinds)
+    return _by_key().get((schema.key, used, connected))
 
 
 def oeis_label(schema: Schema, size: Size | None = None, connected: bool = False) -> str | None:

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from invdim._support.limits import forcing
 from invdim._support.validation import shown
+from invdim.counts.graded_table import graded_table
 from invdim.counts.lookup import Query
 from invdim.counts.oeis import oeis_label
 from invdim.counts.queries import AnySize, ambient_dimensions
-from invdim.errors import InvalidTypeError, LimitError
+from invdim.errors import InvalidTypeError, InvalidValueError, LimitError
 from invdim.report.table import Column, Table
 from invdim.spaces import Schema, Space, schema_of
 from invdim.spaces.characters import Size
@@ -31,6 +32,7 @@ def table(
     cache: bool = True,
     force: bool = False,
     executor: "Executor | None" = None,
+    by: str | None = None,
 ) -> Table:
     """The counts by degree, ready to print.
 
@@ -45,11 +47,15 @@ def table(
         dimension. A stable column that would take over a minute is then left out.
     cumulative, connected, cache, force, executor
         As in `dimensions`.
+    by : {"nodes", "tensor", "attribute"}, optional
+        Tell the counts apart as `graded_dimensions` does. It takes at most one of `sizes`, and is
+        not `cumulative`.
 
     Returns
     -------
     Table
-        With a row for each degree.
+        With a row for each degree. With `by`, a grid if there are two indices, whose cells past
+        `max_degree` are empty; and otherwise a row for each count that is not 0.
 
     Examples
     --------
@@ -79,7 +85,21 @@ def table(
         force=force,
         executor=executor,
     )
-    return _by_degree(query, _checked_sizes(query.schema, sizes))
+    chosen = _checked_sizes(query.schema, sizes)
+    if by is None:
+        return _by_degree(query, [size for size in chosen if size != query.schema.size_of(None)])
+    if query.cumulative:
+        raise InvalidValueError(
+            "cumulative adds the degrees up, and by tells them apart. Leave one of the two out."
+        )
+    if chosen[1:]:
+        raise InvalidValueError(
+            "With by, a table holds one size. Ask for each size in a table of its own; one size "
+            "may name several kinds, as in {'a': 4, 'b': 1} (--size a=4,b=1)."
+        )
+    return graded_table(
+        query, by, chosen[0] if chosen else query.schema.size_of(None), _subject(query)
+    )
 
 
 def _checked_sizes(schema: Schema, sizes: Any) -> list[Size]:
@@ -88,8 +108,7 @@ def _checked_sizes(schema: Schema, sizes: Any) -> list[Size]:
         raise InvalidTypeError(
             f"sizes must be a sequence of sizes, such as [3, 5], but is {shown(sizes)}."
         )
-    checked = dict.fromkeys(schema.size_of(size, "each of sizes") for size in sizes)
-    return [size for size in checked if size != schema.size_of(None)]
+    return list(dict.fromkeys(schema.size_of(size, "each of sizes") for size in sizes))
 
 
 def _by_degree(query: Query, chosen: list[Size]) -> Table:
@@ -111,8 +130,7 @@ def _by_degree(query: Query, chosen: list[Size]) -> Table:
         notes.append(f"The stable column is left out. {error} Ask for it without a size.")
     if chosen:
         columns[Column("stable from size")] = [max(query.stable_sizes(k)) for k in degrees]
-    if chosen and schema.group:
-        notes.append("Point clouds may be stable from a smaller size than is shown.")
+        notes += _early_stability_notes(query)
     finite = [
         size for size in chosen if None not in size and min(schema.characters.kinds, default=0) >= 0
     ]
@@ -126,10 +144,28 @@ def _by_degree(query: Query, chosen: list[Size]) -> Table:
     return Table(_title(query, listed), [Column("degree"), *columns], rows, notes)
 
 
+def _early_stability_notes(query: Query) -> list[str]:
+    """Where the most nodes that a pattern could have are not reached at every degree."""
+    schema, tensors = query.schema, (*(query.schema.tensors or ()), query.schema.output)
+    causes = {
+        "Point clouds": bool(schema.group),
+        "Counts under O(n)": min(schema.characters.kinds, default=0) < 0,
+        "Counts with signs": any(tensor.symmetry == "antisymmetric" for tensor in tensors),
+        "Counts with weights": bool(schema.characters.weights - {1}),
+        "Connected counts": query.connected and len(schema.characters.kinds) > 1,
+    }
+    notes = [f"{c} may be stable from a smaller size than is shown." for c in causes if causes[c]]
+    return notes[:1]
+
+
+def _subject(query: Query) -> str:
+    if query.connected:
+        return "Connected patterns"
+    return "Invariant polynomials" if query.schema.is_invariant else "Equivariant polynomial maps"
+
+
 def _title(query: Query, sizes: list[Size]) -> str:
-    schema = query.schema
-    what = "Invariant polynomials" if schema.is_invariant else "Equivariant polynomial maps"
-    what = "Connected patterns" if query.connected else what
+    schema, what = query.schema, _subject(query)
     title = f"{what} {'up to' if query.cumulative else 'of'} each degree for {schema.words}"
     numbers = {size: oeis_label(schema, size, query.connected) for size in sizes}
     if not any(numbers.values()):

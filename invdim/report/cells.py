@@ -55,6 +55,14 @@ def plain(value: Any) -> str:
     return str(to_str(short, SIGNIFICANT_DIGITS, min_fixed=-5, max_fixed=SIGNIFICANT_DIGITS - 1))
 
 
+def printable(value: Any) -> str:
+    """`plain` on one line, and with nothing that a terminal would obey."""
+    text = plain(value)
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else " " if c.isspace() else ascii(c)[1:-1] for c in text)
+
+
 def result_repr(result: Any) -> str:
     """The repr of a dataclass of results, without the hundreds of digits that an mpf may hold."""
     fields = (

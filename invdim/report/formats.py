@@ -7,13 +7,14 @@ import json
 import math
 import re
 import textwrap
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 from typing import Any
 
 from invdim._support.validation import check_choice
-from invdim.report.cells import Formula, is_formula, is_number, plain
+from invdim.report.cells import Formula, is_formula, is_number, plain, printable
 
 Row = Sequence[Any]
 Lines = Iterator[str]
@@ -27,8 +28,14 @@ _LATEX_ESCAPES = {c: "\\" + c for c in "&%$#_{}"} | {
     "|": r"\textbar{}",
     "[": "{[}",
     "*": "{*}",
-    "\n": " ",
 }
+_LATEX_ACCENTS = dict(
+    zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True)
+)
+_LATEX_GREEK = re.compile(
+    "GREEK (SMALL(?= LETTER (?!OMICRON))|CAPITAL(?= LETTER (?:GA|DE|TH|LA|XI|P|SI|UP|OME)))"
+    " LETTER ([A-Z]+)"
+)
 
 
 @dataclass(repr=False)
@@ -68,13 +75,15 @@ def _padder(table: Contents, grid: Sequence[Sequence[str]]) -> Callable[[Iterabl
 
 
 def _wrapped(paragraph: str, width: int | None) -> list[str]:
-    lines = textwrap.wrap(paragraph, width or 10**9, break_long_words=False, break_on_hyphens=False)
+    lines = textwrap.wrap(
+        printable(paragraph), width or 10**9, break_long_words=False, break_on_hyphens=False
+    )
     return lines or [""]
 
 
 def _text(table: Contents, more: Iterable[Row], width: int | None) -> Lines:
     """Aligned columns. Too wide a table folds its words, and then moves columns to new blocks."""
-    grid = [table.columns, *([plain(value) for value in row] for row in table.rows)]
+    grid: list[Sequence[str]] = [[*map(printable, row)] for row in (table.columns, *table.rows)]
     if width is not None and len("  ".join(_padder(table, grid)(grid[0]))) > width:
         folded = ([_wrapped(cell, max(20, width // 2)) for cell in row] for row in grid[1:])
         grid[1:] = [line for row in folded for line in zip_longest(*row, fillvalue="")]
@@ -100,16 +109,16 @@ def _text(table: Contents, more: Iterable[Row], width: int | None) -> Lines:
             "  ".join(cells).rstrip() for cells in (head, ["-" * len(c) for c in head], *body)
         )
         yield from ["", *filter(None, joined)]
-    yield from ("  ".join(pad(map(plain, row))).rstrip() for row in more)
+    yield from ("  ".join(pad(map(printable, row))).rstrip() for row in more)
     if notes := remarks(table):
         yield from ["", *(line for note in notes for line in _wrapped(note, width))]
 
 
 def _csv(table: Contents, more: Iterable[Row]) -> Lines:
     def cell(value: Any) -> str:
-        written = plain(value)
+        written = printable(value)
         # A spreadsheet would run text that starts like a formula.
-        risky = not is_number(value) and written.startswith(("=", "+", "-", "@", "\t", "\r"))
+        risky = not is_number(value) and written.lstrip().startswith(("=", "+", "-", "@"))
         return "'" + written if risky else written
 
     for row in chain([table.columns], table.rows, more):
@@ -150,7 +159,7 @@ def _markdown(table: Contents, more: Iterable[Row]) -> Lines:
     def cell(value: Any) -> str:
         if is_formula(value):
             return f"`{value}`"
-        return re.sub(r"([\\`*_|<>\[\]$&~])", r"\\\1", plain(value)).replace("\n", " ")
+        return re.sub(r"([\\`*_|<>\[\]$&~])", r"\\\1", printable(value))
 
     grid = [list(map(cell, row)) for row in (table.columns, *table.rows)]
     pad = _padder(table, grid)
@@ -163,6 +172,18 @@ def _markdown(table: Contents, more: Iterable[Row]) -> Lines:
     yield from (f"\n{cell(remark)}" for remark in remarks(table))
 
 
+def _latex_character(character: str) -> str:
+    """What LaTeX sets with no package. For any other character, its code point."""
+    if character.isascii():
+        return _LATEX_ESCAPES.get(character, character)
+    letter, *marks = unicodedata.normalize("NFD", character)
+    if letter.isascii() and (accent := _LATEX_ACCENTS.get("".join(marks))):
+        return f"\\{accent}{{{letter}}}"
+    if greek := _LATEX_GREEK.fullmatch(unicodedata.name(character, "").replace("LAMDA", "LAMBDA")):
+        return f"$\\{greek[2].lower() if greek[1] == 'SMALL' else greek[2].title()}$"
+    return f"(U+{ord(character):04X})"
+
+
 def _latex(table: Contents, more: Iterable[Row]) -> Lines:
     def cell(value: Any) -> str:
         if isinstance(value, Formula):
@@ -172,14 +193,14 @@ def _latex(table: Contents, more: Iterable[Row]) -> Lines:
 
             return f"${latex(value)}$"
         if not is_number(value):
-            return "".join(_LATEX_ESCAPES.get(c, c) for c in plain(value))
+            return "".join(map(_latex_character, unicodedata.normalize("NFC", printable(value))))
         mantissa, _, exponent = plain(value).partition("e")
         if exponent:
             return rf"${mantissa} \times 10^{{{int(exponent)}}}$"
         return f"${mantissa}$" if mantissa.startswith("-") else mantissa
 
     def comment(paragraph: str) -> str:
-        return "% " + " ".join(paragraph.split())
+        return "% " + printable(paragraph)
 
     rows = (" & ".join(map(cell, r)) + r" \\" for r in chain([table.columns], table.rows, more))
     alignment = "".join("r" if right else "l" for right in _right_aligned(table))
@@ -194,16 +215,16 @@ def _html(table: Contents, more: Iterable[Row]) -> Lines:
 
     def line(tag: str, row: Sequence[Any]) -> str:
         cells = (
-            f'<{tag} style="{style}">{html.escape(plain(value))}</{tag}>'
+            f'<{tag} style="{style}">{html.escape(printable(value))}</{tag}>'
             for value, style in zip(row, styles, strict=True)
         )
         return f"<tr>{''.join(cells)}</tr>"
 
-    yield f'<div style="overflow-x:auto"><p><b>{html.escape(table.title)}</b></p>'
+    yield f'<div style="overflow-x:auto"><p><b>{html.escape(printable(table.title))}</b></p>'
     yield f'<table style="table-layout:auto"><thead>{line("th", table.columns)}</thead><tbody>'
     yield from (line("td", row) for row in chain(table.rows, more))
     yield "</tbody></table>"
-    yield from (f"<p>{html.escape(note)}</p>" for note in remarks(table))
+    yield from (f"<p>{html.escape(printable(note))}</p>" for note in remarks(table))
     yield "</div>"
 
 

@@ -11,6 +11,8 @@ from invdim._support.digits import from_digits, to_digits
 VERSION = 1
 _FIRST_LINE = "# invdim counts, format "
 _KEY, _CHECKSUM = "# key: ", "# sha256: "
+_NOT_BY_DEGREE = ", end to end"
+"""In the key of a graded result or a total, whose lines are not numbered by degree."""
 
 
 class DamagedRecordError(ValueError):
@@ -23,7 +25,8 @@ class NewerFormatError(ValueError):
 
 def encode(key: str, values: Sequence[int], comments: Sequence[str] = ()) -> str:
     """Write a record."""
-    lines = [f"{_FIRST_LINE}{VERSION}", *(f"# {comment}" for comment in comments), _KEY + key]
+    remarks = (f"# {' '.join(comment.splitlines())}" for comment in comments)
+    lines = [f"{_FIRST_LINE}{VERSION}", *remarks, _KEY + key]
     lines += [f"{index} {to_digits(value)}" for index, value in enumerate(values)]
     return "\n".join([*lines, _CHECKSUM + _checksum(lines), ""])
 
@@ -55,14 +58,14 @@ def decode(key: str, data: bytes) -> list[int]:
 
 
 def summary(data: bytes) -> tuple[str, int | None]:
-    """A record's first comment and its last index; or what is wrong with it, and None."""
+    """A record's first comment and its last degree, if it has one; or what is wrong with it."""
     lines = data.decode("ascii", "replace").splitlines()
     key = next((line.removeprefix(_KEY) for line in lines if line.startswith(_KEY)), "")
     try:
         last = len(decode(key, data)) - 1
     except ValueError as error:
         return f"unusable: {error}", None
-    return lines[1].removeprefix("# "), last
+    return lines[1].removeprefix("# "), None if _NOT_BY_DEGREE in key else last
 
 
 def _checksum(lines: list[str]) -> str:

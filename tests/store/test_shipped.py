@@ -3,10 +3,13 @@ from itertools import product
 import brute
 import pytest
 
-from invdim import Graphs, InvdimWarning, Sets, dimensions, table
+from invdim import Graphs, InvdimWarning, Sets, Tensors, dimensions, table
 from invdim.cli import write_tables
 from invdim.counts.oeis import SEQUENCES
 from invdim.store import shipped
+
+# The others are in tests/report/test_tensor_tables.py.
+OF_ONE_KIND = {query: n for query, n in SEQUENCES.items() if not isinstance(query[0], Tensors)}
 
 
 @pytest.mark.parametrize("key", shipped.catalogue(), ids=lambda key: shipped.catalogue()[key].name)
@@ -56,10 +59,10 @@ def test_each_oeis_number_is_that_of_a_published_entry():
         )
         for e in brute.published()
     }
-    assert {(*query, number) for query, number in SEQUENCES.items()} <= listed
+    assert {(*query, number) for query, number in OF_ONE_KIND.items()} <= listed
 
 
-@pytest.mark.parametrize("query", SEQUENCES, ids=SEQUENCES.values())
+@pytest.mark.parametrize("query", OF_ONE_KIND, ids=OF_ONE_KIND.values())
 def test_a_title_says_where_its_sequence_differs(query):
     space, size, connected = query
     entry = next(e for e in brute.published() if e["id"] == SEQUENCES[query])
