@@ -73,10 +73,13 @@ def monomials(schema, size, degree):
     listed = coordinates(schema, size)
     inputs = [i for i, (place, *_) in enumerate(listed) if place < len(schema.tensors)]
     binary = {i for i in inputs if schema.tensors[listed[i][0]].binary}
+    weights = [schema.tensors[listed[i][0]].weight for i in inputs]
     return [
         (*factors, output)
-        for factors in itertools.combinations_with_replacement(inputs, degree)
-        if not any(i == j and i in binary for i, j in itertools.pairwise(factors))
+        for length in range(degree + 1)
+        for factors in itertools.combinations_with_replacement(inputs, length)
+        if sum(weights[i] for i in factors) == degree
+        and not any(i == j and i in binary for i, j in itertools.pairwise(factors))
         for output in range(len(inputs), len(listed))
     ]
 
@@ -101,8 +104,13 @@ def orbits(schema, size, degree):
                 yield [listed[i] for i in monomial[:-1]]
 
 
+def is_one_piece(factors):
+    """A factor on no node is a piece of its own."""
+    return len(factors) == 1 or (all(entry for *_, entry in factors) and is_connected(factors))
+
+
 def count_orbits(schema, size, degree, connected=False):
-    return sum(not connected or is_connected(found) for found in orbits(schema, size, degree))
+    return sum(not connected or is_one_piece(found) for found in orbits(schema, size, degree))
 
 
 def rotations(dim, reflections, degree):
@@ -163,11 +171,11 @@ def mean_traces(schema, size, max_degree):
         series = [np.trace(matrix_of(schema.output, *action)), *[0] * max_degree]
         for tensor in schema.tensors:
             for value in np.linalg.eigvals(matrix_of(tensor, *action)):
-                for k in range(1, max_degree + 1):
-                    series[k] += value * series[k - 1]
+                for k in range(tensor.weight, max_degree + 1):
+                    series[k] += value * series[k - tensor.weight]
                 if tensor.binary:  # take out the monomials that a square divides
-                    for k in range(max_degree, 1, -1):
-                        series[k] -= value * series[k - 2]
+                    for k in range(max_degree, 2 * tensor.weight - 1, -1):
+                        series[k] -= value * series[k - 2 * tensor.weight]
         traces.append(series)
         weights.append(prod(weight for _, weight in chosen))
     means = np.average(traces, axis=0, weights=weights)

@@ -24,6 +24,8 @@ from invdim import (
     Pattern,
     PointClouds,
     Sets,
+    Tensor,
+    Tensors,
     ambient_dimension,
     dimension,
     dimensions,
@@ -65,6 +67,15 @@ SPACES = [
     Equivariant(Hypergraphs(3, 2, 0), "edges"),
     Equivariant(PointClouds(2)),
     Equivariant(PointClouds(2, False)),
+    Tensors("ab"),
+    Tensors("a", Tensor("ab", binary=True)),
+    Tensors("", "a"),
+    Tensors(Tensor("aa", symmetry="symmetric", weight=2), "a"),
+    Tensors(Tensor("aab", symmetry="symmetric", diagonal=False)),
+    Tensors(Tensor("aa", symmetry="antisymmetric")),
+    Tensors("a", Tensor("aaa", symmetry="antisymmetric")),
+    Equivariant(Tensors("ab"), Tensor("b")),
+    Equivariant(Sets(1), Tensor("aa", symmetry="antisymmetric")),
     GroupAction([[1, 2, 0]]),
     GroupAction(["(1,2,3)(4,5)", "(1,2)"]),
     GroupAction([[["-1/2", "-sqrt(3)/2"], ["sqrt(3)/2", "-1/2"]]]),
@@ -81,6 +92,13 @@ def most_axes(schema):
     return max((sum(name in kinds for name in t.indices) for t in held(schema)), default=0)
 
 
+def reaches_its_bounds(schema):
+    """Whether every pattern counts, at each degree. Signs, weights and rotations leave some out."""
+    tensors = [*schema.tensors, schema.output]
+    is_plain = all(t.symmetry != "antisymmetric" and t.weight == 1 for t in tensors)
+    return is_plain and not brute.fixed_kinds(schema)
+
+
 def has_sizes(schema):
     return bool(brute.relabelled_kinds(schema))
 
@@ -90,12 +108,14 @@ def has_components(schema):
 
 
 def has_patterns(schema):
-    return has_components(schema) and [t.indices for t in schema.tensors] in (["a"], ["a", "aa"])
+    is_graph = [tensor.indices for tensor in schema.tensors] in (["a"], ["a", "aa"])
+    return has_components(schema) and is_graph and reaches_its_bounds(schema)
 
 
 def has_growth_law(schema):
-    is_real = not any(tensor.binary for tensor in held(schema))
-    return has_components(schema) and most_axes(schema) in (1, 2) and is_real
+    is_plain = all(t.indices and t.weight == 1 and not t.binary for t in held(schema))
+    on_one_kind = has_components(schema) and len(schema.kinds) == 1
+    return on_one_kind and most_axes(schema) in (1, 2) and is_plain
 
 
 def spaces(that=lambda schema: True):
@@ -109,7 +129,7 @@ def spaces_lacking(support):
 
 def small_cases(schema):
     """Sizes, each with a degree that brute force reaches at once."""
-    for size in range(4 if brute.fixed_kinds(schema) else 6) if has_sizes(schema) else [None]:
+    for size in range(4 if len(schema.kinds) > 1 else 6) if has_sizes(schema) else [None]:
         n = len(brute.coordinates(schema, size))
         yield size, 4 if n < 18 else 3 if n < 28 else 2 if n < 90 else 1
 
@@ -145,17 +165,18 @@ def test_counts_settle_at_the_stable_size(space):
         # One degree more keeps the query from being answered by the stable engine.
         assert dimensions(space, degree + 1, size=size, cache=False)[degree] == stable
         assert dimension(space, degree, size=10**100) == stable
-        if size and not brute.fixed_kinds(schema):  # rotations can make it settle sooner
+        if size and reaches_its_bounds(schema):
             assert dimension(space, degree, size=size - 1) < stable
 
 
 @spaces(has_components)
 def test_connected_counts_settle_at_the_size_of_a_tree(space):
-    axes = most_axes(schema_of(space))
+    axes = most_axes(schema := schema_of(space))
     degree = 6 if axes <= 2 else 3
     size, stable = 1 + degree * max(axes - 1, 0), dimensions(space, degree, connected=True)
     assert dimensions(space, degree + 2, connected=True, size=size)[:-2] == stable
-    assert not axes or dimension(space, degree, connected=True, size=size - 1) < stable[-1]
+    if axes and len(schema.kinds) == 1 and reaches_its_bounds(schema):
+        assert dimension(space, degree, connected=True, size=size - 1) < stable[-1]
 
 
 @spaces(has_patterns)

@@ -1,4 +1,4 @@
-"""The reference itself, on several kinds and on signs, where no space can vouch for it yet."""
+"""The reference itself, on several kinds and on signs."""
 
 from types import SimpleNamespace
 
@@ -16,6 +16,7 @@ FLOWS = Tensor("aa", symmetry="antisymmetric")
         (Tensor("ab"), SCALAR, 4, [1, 1, 4, 10, 33]),  # OEIS A007716
         (Tensor("ab", binary=True), SCALAR, 4, [1, 1, 3, 6, 16]),  # OEIS A049311
         (Tensor("ab"), SCALAR, {"a": 3, "b": 1}, [1, 1, 2, 3, 4]),  # partitions into 3 parts
+        (Tensor("a", binary=True, weight=2), SCALAR, 3, [1, 0, 1, 0, 1, 0, 1, 0, 0]),  # subsets
         (FLOWS, SCALAR, 2, [1, 0, 1, 0, 1]),  # even functions of one number
         (FLOWS, FLOWS, 2, [0, 1, 0, 1, 0]),  # odd ones
         # Symmetric polynomials in 3 variables at even degrees, and alternating ones at odd degrees.
