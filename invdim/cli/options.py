@@ -15,7 +15,7 @@ class _Count(click.IntRange):
     name = "integer"
 
 
-class _Size(click.ParamType):
+class _Size(click.types.StringParamType):
     name = "size"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:

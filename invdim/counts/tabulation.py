@@ -178,7 +178,8 @@ def _title(query: Query, sizes: list[Size]) -> str:
         for size, number in numbers.items()
         if number
     )
-    return f"{title} ({source}: {', '.join(named)})"
+    separator = "; " if any("," in (number or "") for number in numbers.values()) else ", "
+    return f"{title} ({source}: {separator.join(named)})"
 
 
 def _stability_note(query: Query, size: Size) -> str:

@@ -10,6 +10,7 @@ import textwrap
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from html.entities import name2codepoint
 from itertools import chain, zip_longest
 from typing import Any
 
@@ -32,10 +33,11 @@ _LATEX_ESCAPES = {c: "\\" + c for c in "&%$#_{}"} | {
 _LATEX_ACCENTS = dict(
     zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True)
 )
-_LATEX_GREEK = re.compile(
-    "GREEK (SMALL(?= LETTER (?!OMICRON))|CAPITAL(?= LETTER (?:GA|DE|TH|LA|XI|P|SI|UP|OME)))"
-    " LETTER ([A-Z]+)"
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
+    "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
 )
+_LATEX_ESCAPES |= {chr(name2codepoint[name]): f"$\\{name}$" for name in _GREEK.split()}
 
 
 @dataclass(repr=False)
@@ -174,13 +176,11 @@ def _markdown(table: Contents, more: Iterable[Row]) -> Lines:
 
 def _latex_character(character: str) -> str:
     """What LaTeX sets with no package. For any other character, its code point."""
-    if character.isascii():
+    if character.isascii() or character in _LATEX_ESCAPES:
         return _LATEX_ESCAPES.get(character, character)
-    letter, *marks = unicodedata.normalize("NFD", character)
-    if letter.isascii() and (accent := _LATEX_ACCENTS.get("".join(marks))):
-        return f"\\{accent}{{{letter}}}"
-    if greek := _LATEX_GREEK.fullmatch(unicodedata.name(character, "").replace("LAMDA", "LAMBDA")):
-        return f"$\\{greek[2].lower() if greek[1] == 'SMALL' else greek[2].title()}$"
+    parts = unicodedata.normalize("NFD", character)
+    if parts[0].isascii() and (accent := _LATEX_ACCENTS.get(parts[1:])):
+        return f"\\{accent}{{{parts[0]}}}"
     return f"(U+{ord(character):04X})"
 
 
