@@ -119,7 +119,7 @@ class Query:
         keys = {size: self._schema.key + self.qualifiers(size) for size in sizes}
         found = {size: self.stored(key) for size, key in keys.items()}
         if missing := {size: keys[size] for size in sizes if len(found[size]) < length}:
-            found |= self.compute(lambda: self._method([*missing]), missing, self._listed)
+            found |= self.compute(lambda: self.method([*missing]), missing, self._listed)
         return {size: list(counts[:length]) for size, counts in found.items()}
 
     def stored(self, key: str) -> Sequence[int]:
@@ -130,7 +130,8 @@ class Query:
             return counts
         return user_cache.read(key)
 
-    def _method(self, sizes: Sequence[Size]) -> "Method":
+    def method(self, sizes: Sequence[Size]) -> "Method":
+        """The cheapest way to the counts at sizes that are stable in the same kinds."""
         from invdim.engines import dispatch
         from invdim.engines.costs import bounded
         from invdim.engines.methods import Problem

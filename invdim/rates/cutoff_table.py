@@ -28,7 +28,7 @@ def sweep_table(bound: Bound, sample_sizes: Iterable[Any], *, solved: bool = Fal
     heads += columns("numerical", "bias", "variance", "risk")
     rows = [[n if solved or n < 10**15 else written(n), *_FIELDS(c)] for n, c in cutoffs]
     notes = [bound.words()]
-    if bound.size is not None:
+    if bound.max_degree is not None:
         notes.append(f"Size {bound.size} allows degrees up to {bound.max_degree}.")
     if not all_exact:
         heads += columns("label", "exact")

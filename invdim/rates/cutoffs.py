@@ -38,7 +38,8 @@ class Cutoff:
     bias, variance, risk : mpf
         Squared errors, with enough digits to tell n from n - 1.
     min_size : int or None
-        The training size from which transfer to larger sizes is promised. A `GroupAction` has none.
+        The training size from which transfer to larger sizes is promised. It serves all kinds; a
+        space in which nothing is relabelled has none.
     exact : bool
         Whether the degree and the features rest on exact counts.
 
@@ -218,8 +219,13 @@ def _first_degree_below(bound: Bound, error: Fraction, bits: int) -> int:
                 # A bias that equals the error, such as 10^-2, must not pass by rounding.
                 first = int(mp.exp(log_degree()) * (1 + mp.ldexp(1, -mp.prec // 2))) + 1
         if (degree := bound.next_degree(first, last)) is None:
+            if last is None:
+                raise InvalidValueError(
+                    f"No number of samples reaches error {quoted(error)}: the features of this "
+                    f"space end before the bias is that small. {_LARGER_ERROR}"
+                )
             raise InvalidValueError(
-                f"No number of samples reaches error {quoted(error)} at size {quoted(bound.size)}: "
+                f"No number of samples reaches error {quoted(error)} at size {bound.size}: "
                 f"it allows degree {quoted(last)}, and no degree up to there both adds features "
                 "and has a smaller bias. Use a larger size or error."
             )

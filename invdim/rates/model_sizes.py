@@ -9,7 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from invdim._support.limits import MAX_MEMORY
 from invdim.asymptotics.growth import GrowthLaw
+from invdim.counts.lookup import Query
 from invdim.counts.queries import dimensions
 from invdim.spaces import Space, schema_of
 from invdim.spaces.schema import Schema
@@ -17,6 +19,8 @@ from invdim.store.shipped import shipped_degree
 
 _EXACT_BY_ARITY = {1: 2000, 2: 60, 3: 30, 4: 20}
 _EXACT_WITH_ROTATIONS = 200
+_EXACT_WITH_WEIGHTS = 100_000
+_EXACT_SECONDS = 30
 _ONE_BY_ONE = 8
 """Up to here, a huge group may have counts at one degree and not at the next."""
 
@@ -30,18 +34,38 @@ class ExactSizes(NamedTuple):
     """No later degree that adds a feature has a smaller logarithm."""
 
 
+@lru_cache(maxsize=256)
 def exact_degree(schema: Schema) -> int:
     """How far a rate tabulates the counts. It depends on the space alone; see docs/limits.md."""
     if schema.group:
         return _EXACT_WITH_ROTATIONS if schema.has_sizes else _EXACT_BY_ARITY[1]
-    arity = schema.stable_size(1) - schema.stable_size(0)
-    return max(_EXACT_BY_ARITY.get(arity, max(2, 60 // arity)), shipped_degree(schema.key))
+    characters = schema.characters
+    on_nodes = [(p.character.arity(), p.weight) for p in characters.parts if p.character.kinds]
+    by_arity = (_EXACT_BY_ARITY.get(p, max(2, 60 // p)) * weight for p, weight in on_nodes)
+    degree = min(min(by_arity, default=_EXACT_BY_ARITY[1]), _EXACT_WITH_WEIGHTS)
+    if characters.kinds != {0} or characters.weights != {1}:
+        degree = _affordable(schema, degree)
+    return max(degree, shipped_degree(schema.key))
+
+
+def _affordable(schema: Schema, most: int) -> int:
+    """The table by arity is for one kind. Elsewhere the estimate of a count's cost must agree."""
+    degree = 1
+    while degree < most:
+        further = min(degree + 1 + degree // 4, most)
+        method = Query(schema, further).method([schema.size_of(None)])
+        if method.work.seconds > _EXACT_SECONDS or method.memory > MAX_MEMORY:
+            break
+        degree = further
+    return degree
 
 
 def log_size_ceiling(schema: Schema, degree: int) -> float:
     """At least log(m(degree) + 1), with no counting: from all monomials at the stable size."""
-    real, binary, outputs = schema.coordinates(schema.stable_size(degree))
-    return degree * log(real + binary + degree) - lgamma(degree + 1) + log(2 * outputs)
+    own = schema.characters
+    nodes = {kind: own.most_nodes(kind, degree) for kind in own.kinds}
+    entries, outputs = (own.real + own.binary).coordinates(nodes), own.output.coordinates(nodes)
+    return degree * log(entries + degree) - lgamma(degree + 1) + log(2 * outputs)
 
 
 def horizons(schema: Schema) -> Iterator[int]:
@@ -65,7 +89,7 @@ def exact_sizes(space: Space, max_degree: int) -> ExactSizes:
     sizes = list(accumulate(counts))
     logs = [log(size) if added else np.nan for size, added in zip(sizes, counts, strict=True)]
     # Among polynomials in real entries, multiplying by a linear invariant is injective.
-    rises = schema.is_invariant and counts[1] and not schema.coordinates(schema.stable_size(1))[1]
+    rises = schema.is_invariant and counts[1] and not schema.characters.binary
     return ExactSizes(sizes, np.array(logs), log(sizes[-1] + (counts[-1] if rises else 1)))
 
 

@@ -7,6 +7,7 @@ from typing import Any, TypedDict, TypeVar
 
 from invdim._support.limits import forcing
 from invdim._support.validation import check_flag
+from invdim.counts.queries import AnySize
 from invdim.rates.risk_bound import Bound
 from invdim.rates.sources import Number
 
@@ -22,8 +23,8 @@ class Options(TypedDict, total=False):
         The chance that the bound fails.
     constant : number
         The factor of the variance, which the theorem leaves open.
-    size : int, optional
-        The training size. Only degrees that are stable there are allowed.
+    size : int or mapping, optional
+        The training size, for all kinds or by kind. Only degrees that are stable there are allowed.
     force : bool
         Lift the limits on cost. Where only exact counts will do, they then go on past their
         usual last degree.
@@ -33,7 +34,7 @@ class Options(TypedDict, total=False):
     alpha: Number
     delta: Number
     constant: Number
-    size: int | None
+    size: AnySize
     force: bool
 
 

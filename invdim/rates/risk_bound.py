@@ -17,11 +17,13 @@ from invdim._support.precision import GUARD_BITS, mp, to_mpf, whole_bits, workin
 from invdim._support.rationals import check_positive, check_real, log_of, quoted, written
 from invdim.asymptotics.bisection import last_true, peak
 from invdim.asymptotics.growth import MAX_DEGREE, GrowthLaw, law_of
+from invdim.counts.queries import AnySize
 from invdim.errors import InvalidValueError
 from invdim.rates import model_sizes
 from invdim.rates.model_sizes import estimated_log_size, exact_sizes, horizons
 from invdim.rates.sources import Number, check_length, check_source
 from invdim.spaces import schema_of
+from invdim.spaces.characters import Size
 from invdim.spaces.needs import COORDINATES, GROWTH_LAW
 
 if TYPE_CHECKING:
@@ -43,7 +45,7 @@ class Bound:
         alpha: Number = 1,
         delta: Number = 0.05,
         constant: Number = 1,
-        size: int | None = None,
+        size: AnySize = None,
     ) -> None:
         self.schema = schema = COORDINATES.check(schema_of(space))
         self.space, self.source = space, check_source(source)
@@ -55,21 +57,27 @@ class Bound:
                 f"delta must lie strictly between 0 and 1, but is {quoted(delta)}."
             )
         check_length(sigma=self.sigma, alpha=self.alpha, delta=self.delta, constant=self.constant)
-        self.size = schema.check_size(size)
+        if not schema.characters.output:
+            raise InvalidValueError(f"There is nothing to fit in {schema.words}. Raise its dim.")
+        nodes = schema.size_of(size)
+        self.size = schema.size_words(nodes) if any(n is not None for n in nodes) else None
+        self.max_degree = self._last_stable_degree(nodes)
         self._table_degree = model_sizes.exact_degree(schema)
-        self._is_rational = not schema.has_sizes
+        self._is_rational = not schema.characters.arity()
         self.exact_degree: Any = inf if self._is_rational else self._table_degree
-        self.max_degree = None if self.size is None else self._last_stable_degree(self.size)
         self._per_feature = self.constant * (self.sigma / self.alpha) ** 2
 
-    def _last_stable_degree(self, size: int) -> int:
-        base, first = self.schema.stable_size(0), self.schema.stable_size(1)
-        if size < first:
+    def _last_stable_degree(self, size: Size) -> int | None:
+        characters = self.schema.characters
+        lasts = (characters.last_degree(kind, n) for kind, n in enumerate(size) if n is not None)
+        last = min((degree for degree in lasts if degree is not None), default=None)
+        if last is not None and last < (first := min(characters.weights)):
             raise InvalidValueError(
-                f"No degree is stable at size {size}: degree 1 needs size {first}. "
+                f"No degree is stable at size {self.size}: degree {quoted(first)} needs size "
+                f"{self.schema.size_words(self.schema.stable_sizes(first))}. "
                 "Train on larger objects, or leave size out."
             )
-        return (size - base) // (first - base)
+        return last
 
     @cached_property
     def spare_bits(self) -> int:
@@ -85,7 +93,10 @@ class Bound:
         from invdim.rates.branch_and_bound import SeriesSearch
 
         form = closed_form(self.space, None, cache=True, force=False, executor=None)
-        return SeriesSearch(self.source, form.numerator, form.denominator)
+        # A real global number is an invariant, and a 0/1 one is no use as a stride: x^2 = x.
+        real = [part.weight for part in self.schema.characters.parts if not part.binary]
+        stride = None if self.schema.group else min(real, default=None)
+        return SeriesSearch(self.source, form.numerator, form.denominator, stride)
 
     def words(self) -> str:
         """The bound and its constants, for notes."""
@@ -118,6 +129,8 @@ class Bound:
 
     def next_degree(self, first: int, last: int | None) -> int | None:
         """The least degree from `first` to `last` that adds features."""
+        if self._is_rational and not self.schema.characters.real:
+            last = self._series.last
         degrees = count(first) if last is None else range(first, last + 1)
         return next(filter(self.adds_features, degrees), None)
 

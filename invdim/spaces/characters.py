@@ -26,19 +26,20 @@ Size = tuple[int | None, ...]
 class Character:
     """An immutable polynomial in the F's with rational coefficients."""
 
-    __slots__ = ("_arities", "_denominator", "_numerators", "terms")
+    __slots__ = ("_arities", "denominator", "numerators", "terms")
 
     def __init__(self, terms: Iterable[tuple[Monomial, Fraction | int]] = ()) -> None:
         merged: dict[Monomial, Fraction] = defaultdict(Fraction)
         for monomial, coefficient in terms:
             merged[tuple(sorted(monomial))] += coefficient
         self.terms = tuple(sorted(term for term in merged.items() if term[1]))
-        self._denominator = lcm(*(c.denominator for _, c in self.terms))
-        self._numerators = [(m, int(c * self._denominator)) for m, c in self.terms]
-        self._arities = {
-            kind: max((sum(j for k, j in m if kind in (k, None)) for m, _ in self.terms), default=0)
-            for kind in (None, *self.kinds)
-        }
+        self.denominator = lcm(*(c.denominator for _, c in self.terms))
+        self.numerators = [(m, int(c * self.denominator)) for m, c in self.terms]
+        self._arities: dict[int | None, int] = {}
+        for monomial, _ in self.terms:
+            for kind in {None, *(k for k, _ in monomial)}:
+                axes = sum([j for k, j in monomial if kind in (k, None)])
+                self._arities[kind] = max(axes, self.arity(kind))
 
     def __add__(self, other: "Character") -> "Character":
         return Character(self.terms + other.terms)
@@ -55,7 +56,7 @@ class Character:
         return isinstance(other, Character) and self.terms == other.terms
 
     def __hash__(self) -> int:
-        return hash((*self._numerators, self._denominator))
+        return hash((*self.numerators, self.denominator))
 
     def __str__(self) -> str:
         """The canonical text. Stored tables are keyed by it, so it must never change."""
@@ -65,7 +66,7 @@ class Character:
     @property
     def kinds(self) -> frozenset[int]:
         """Those that it mentions."""
-        return frozenset(kind for monomial, _ in self.terms for kind, _ in monomial)
+        return frozenset(kind for kind in self._arities if kind is not None)
 
     def arity(self, kind: int | None = None) -> int:
         """The most axes of one coordinate: of one kind, or of all."""
@@ -74,16 +75,16 @@ class Character:
     def at(self, traces: Mapping[Variable, int], power: int = 1) -> int:
         """The trace of a power of an element with these F's."""
         total = 0
-        for monomial, value in self._numerators:
+        for monomial, value in self.numerators:
             for kind, j in monomial:
                 value *= traces[kind, j * power]
             total += value
-        return total // self._denominator
+        return total // self.denominator
 
     def coordinates(self, size: Sequence[int] | Mapping[int, int]) -> int:
         """The number of coordinates at a size: the trace of the identity."""
-        terms = (c * prod(size[kind] for kind, _ in m) for m, c in self._numerators)
-        return sum(terms) // self._denominator
+        terms = (c * prod(size[kind] for kind, _ in m) for m, c in self.numerators)
+        return sum(terms) // self.denominator
 
     def only(self, kind: int, traces: Mapping[Variable, int]) -> "Character":
         """With the F's of all other kinds as numbers."""
@@ -91,6 +92,11 @@ class Character:
             (tuple(v for v in m if v[0] == kind), c * prod(traces[v] for v in m if v[0] != kind))
             for m, c in self.terms
         )
+
+
+def _added(characters: Iterable[Character]) -> Character:
+    own = list(filter(None, characters))
+    return own[0] if len(own) == 1 else Character(term for one in own for term in one.terms)
 
 
 def _written(number: Fraction) -> str:
@@ -128,7 +134,7 @@ def tuples(
     found = [ONE]
     for n in range(1, order + 1):
         products = (power_sum(j) * found[n - j] for j in range(1, n + 1))
-        found.append(sum(products, ZERO) * Fraction(1, n))
+        found.append(_added(products) * Fraction(1, n))
     return found[order]
 
 
@@ -160,9 +166,10 @@ class Characters:
         *,
         parts: Iterable[Part] = (),
     ) -> None:
-        merged: dict[tuple[bool, int, int], Character] = defaultdict(Character)
+        summands: dict[tuple[bool, int, int], list[Character]] = defaultdict(list)
         for part in (Part(real), Part(binary, True), *parts):
-            merged[part[1:]] += part.character
+            summands[part[1:]].append(part.character)
+        merged = {alike: _added(own) for alike, own in summands.items()}
         kept = (Part(merged[alike], *alike) for alike in sorted(merged) if merged[alike])
         object.__setattr__(self, "parts", tuple(kept))
         object.__setattr__(self, "output", output)
@@ -182,12 +189,12 @@ class Characters:
     @cached_property
     def real(self) -> Character:
         """Of all real coordinates."""
-        return sum((part.character for part in self.parts if not part.binary), ZERO)
+        return _added(part.character for part in self.parts if not part.binary)
 
     @cached_property
     def binary(self) -> Character:
         """Of all 0/1 coordinates."""
-        return sum((part.character for part in self.parts if part.binary), ZERO)
+        return _added(part.character for part in self.parts if part.binary)
 
     @cached_property
     def kinds(self) -> frozenset[int]:
@@ -214,6 +221,16 @@ class Characters:
         lightest = min((weight for arity, weight in own if arity), default=1)
         by_degree = max((degree * arity // weight for arity, weight in own), default=0)
         return min(by_degree, degree // lightest * self.arity(kind)) + self.output.arity(kind)
+
+    def last_degree(self, kind: int, nodes: int) -> int | None:
+        """The last degree at which `most_nodes` is at most so many: -1 if none, None if all."""
+        own = [(arity, p.weight) for p in self.parts if (arity := p.character.arity(kind))]
+        if (left := nodes - self.output.arity(kind)) < 0:
+            return -1
+        if not own:
+            return None
+        by_degree = min(((left + 1) * weight - 1) // arity for arity, weight in own)
+        return max(by_degree, (left // self.arity(kind) + 1) * min(w for _, w in own) - 1)
 
     def by_kinds(self) -> list[Part]:
         """The parts, split so that all terms of one mention the same kinds."""

@@ -56,6 +56,7 @@ class Schema:
     def stable_sizes(self, degree: int) -> tuple[int, ...]:
         """For each relabelled kind, a size from which the count at this degree no longer grows."""
         occurs = not degree or any(weight <= degree for weight in self.characters.weights)
+        occurs &= bool(self.characters.output)
         kinds = range(len(self.relabelled))
         return tuple(self.characters.most_nodes(kind, degree) * occurs for kind in kinds)
 
@@ -67,11 +68,11 @@ class Schema:
         """Accept one number for all relabelled kinds, or a mapping from some of them."""
         if size is None:
             return (None,) * len(self.relabelled)
-        if not self.has_sizes:
+        if not self.has_sizes and (self.group or not isinstance(size, Mapping)):
             why = (
                 "generators fix the number of coordinates"
                 if self.group
-                else "axes are not relabelled"
+                else "axes are not relabelled: orthogonal kinds are counted only for large n"
             )
             raise InvalidValueError(
                 f"size is not defined for {self.name}, whose {why}. Leave it out."
@@ -88,7 +89,7 @@ class Schema:
                 )
             raise InvalidValueError(
                 f"{name} names the kind {shown(kind)}, but the relabelled kinds of this space are "
-                f"{', '.join(map(shown, self.relabelled))}."
+                f"{', '.join(map(shown, self.relabelled)) or 'none'}."
             )
         given = ((kind, size.get(kind)) for kind in self.relabelled)
         return tuple(
@@ -99,15 +100,6 @@ class Schema:
     def check_size(self, size: Any) -> int | None:
         """`size_of`, for a space with one kind of node."""
         return next(iter(self.size_of(size)), None)
-
-    def coordinates(self, size: int) -> tuple[int, int, int]:
-        """The numbers of real coordinates, 0/1 coordinates and outputs, with all kinds at a size."""
-        own, nodes = self.characters, dict.fromkeys(self.characters.kinds, size)
-        return (
-            own.real.coordinates(nodes),
-            own.binary.coordinates(nodes),
-            own.output.coordinates(nodes),
-        )
 
     def whole_size(self, size: Size, purpose: str) -> tuple[int, ...]:
         """Accept only a size at which there are finitely many coordinates."""

@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from invdim._support.validation import shown
-from invdim.errors import InvalidTypeError, InvalidValueError
+from invdim.errors import InvalidTypeError, InvalidValueError, LimitError
 from invdim.spaces.base import Space
 from invdim.spaces.tensor import Kind, Tensor, axes_of, check_names, described
+
+MAX_KINDS, MAX_TENSORS = 52, 1000
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -62,6 +64,11 @@ class Tensors(Space):
                 )
         own = tuple(t if isinstance(t, Tensor) else Tensor(t) for t in tensors)
         names = list(dict.fromkeys(name for tensor in own for name in tensor.indices))
+        if len(names) > MAX_KINDS or len(own) > MAX_TENSORS:
+            raise LimitError(
+                f"A space has at most {MAX_KINDS} kinds and {MAX_TENSORS} tensors, but this has "
+                f"{len(names)} and {len(own)}. Join tensors of one shape by their dim."
+            )
         chosen = (orthogonal,) if orthogonal in names else check_names("orthogonal", orthogonal)
         for name in chosen:
             if name not in names:
@@ -70,8 +77,9 @@ class Tensors(Space):
                     f"{', '.join(map(shown, names)) or 'none'}."
                 )
         vars(self).update(tensors=own, orthogonal=tuple(name for name in names if name in chosen))
+        kinds = self._kinds()
         for tensor in own:
-            check_orthogonal_axes(tensor, self._kinds())
+            check_orthogonal_axes(tensor, kinds)
 
     def __repr__(self) -> str:
         parts = [repr(tensor) for tensor in self.tensors]

@@ -277,6 +277,6 @@ def test_the_shared_options_are_in_the_signature_and_the_manual():
         "size": None,
         "force": False,
     }
-    assert "\nsize : int, optional\n" in optimal_cutoff.__doc__
+    assert "\nsize : int or mapping, optional\n" in optimal_cutoff.__doc__
     with pytest.raises(TypeError, match="sigmas"):
         optimal_cutoff(Sets(1), AlgebraicDecay(1), 10, sigmas=2)
