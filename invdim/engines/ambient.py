@@ -50,16 +50,10 @@ def ambient_cost(characters: Characters, size: Nodes, degrees: range) -> tuple[W
 
 def ambient_bits(characters: Characters, max_degree: int, size: Nodes) -> float:
     """About the most bits of an ambient dimension up to a degree."""
-    found = [0.0]
-    for weight in characters.weights:
-        real, binary = (
-            sum(
-                part.character.coordinates(size)
-                for part in characters.parts
-                if part.weight <= weight and part.binary == is_binary
-            )
-            for is_binary in (False, True)
-        )
+    found, real, binary = [0.0], 0, 0
+    for character, is_binary, weight, _ in sorted(characters.parts, key=lambda part: part.weight):
+        n = character.coordinates(size)
+        real, binary = (real, binary + n) if is_binary else (real + n, binary)
         free = choose_bits(real + binary, max_degree // weight)
         found.append(min(free, bounded(binary) + choose_bits(real, max_degree // weight)))
     return max(found) + log2(characters.output.coordinates(size) + 1)

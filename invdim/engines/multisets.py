@@ -106,36 +106,31 @@ def _series(g: CycleType, parts: Sequence[Part], length: int) -> fmpz_poly:
     return sum_of_reciprocals({g.denominator(parts, length - 1): 1}, length)
 
 
-def _total(g: CycleType, parts: Sequence[Part], length: int) -> fmpz_poly:
-    return fmpz_poly([1 << sum(g.n_orbits(part.character) for part in parts)])
-
-
-def shard_sums(
+def _shard_sums(
     characters: Characters,
     kind: int,
-    length: int | None,
+    length: int,
     others: Size,
     sizes: Sequence[int | None],
     task: Task,
 ) -> Rows:
-    """The series at each size, end to end. Without a length, each is its value at t = 1."""
+    """The series at each size, end to end."""
     (on_point, apart), order = split(characters, kind), group_order(others)
-    expand, n = _total if length is None else _series, length or 1
 
     def at(g: CycleType) -> list[fmpz_poly]:
-        of_power = cache(lambda m: expand(g.power(m), on_point, -(-n // m)))
+        of_power = cache(lambda m: _series(g.power(m), on_point, -(-length // m)))
         output, rest = (
             characters.output.only(kind, g),
-            expand(g, apart, n) * (order // g.centraliser),
+            _series(g, apart, length) * (order // g.centraliser),
         )
-        found = multisets(lambda m: of_power(gcd(m, g.order)), n, sizes, output)
-        return [series.mul_low(rest, n) if not rest.is_one() else series for series in found]
+        found = multisets(lambda m: of_power(gcd(m, g.order)), length, sizes, output)
+        return [series.mul_low(rest, length) if not rest.is_one() else series for series in found]
 
     def share(shard: Piece) -> list[int]:
         sums = [fmpz_poly()] * len(sizes)
         for g in cycle_types(others, shard):
             sums = [a + b for a, b in zip(sums, at(g), strict=True)]
-        return [c for series in sums for c in coefficients(series, n)]
+        return [c for series in sums for c in coefficients(series, length)]
 
     return list(map(share, task))
 
@@ -190,7 +185,7 @@ def method(problem: Problem, sizes: Sequence[Size], kind: int) -> Method:
         for others, members in groups.items():
             own = [size[kind] for size in members]
             name = f"multisets; {characters}; degree {length - 1}; kind {kind} at {own}"
-            shares = partial(shard_sums, characters, kind, length, others, own)
+            shares = partial(_shard_sums, characters, kind, length, others, own)
             row = average(runner, name, shares, others, length * len(own), costs[others][0])
             for place, size in enumerate(members):
                 found[size] = tally_of(row[place * length : (place + 1) * length])

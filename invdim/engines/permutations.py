@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import product
-from math import exp, factorial, lcm, pi, prod, sqrt
+from math import exp, factorial, gcd, lcm, pi, prod, sqrt
 
-from invdim.engines.arithmetic import divisors, totient
+from invdim.engines.arithmetic import divisors
 from invdim.engines.costs import bounded
 from invdim.engines.jobs import Piece
 from invdim.engines.series import Denominator
@@ -38,10 +38,24 @@ class CycleType(dict[Variable, int]):
                 found[shorter] += count * length // shorter
         return CycleType([list(found.items()) for found in lengths])
 
-    def n_orbits(self, character: Character) -> int:
-        """Of the coordinates, by Burnside's lemma on the powers."""
-        order = self.order
-        return sum([totient(order // d) * character.at(self, d) for d in divisors(order)]) // order
+    def n_orbits(self, character: Character, power: int = 1) -> int:
+        """Those of a power on the coordinates: by Burnside's lemma, its powers' mean trace.
+
+        A product of F's counts tuples of nodes. A tuple adds 1 / its period to that mean.
+        """
+        order, total = self.order, 0
+        for monomial, coefficient in character.numerators:
+            by_period = {1: coefficient}
+            for kind, j in monomial:
+                before, by_period = by_period, {}
+                for length, count in self._cycles[kind]:
+                    own, nodes = length // gcd(length, j * power), length * count
+                    for period, n in before.items():
+                        both = lcm(period, own)
+                        by_period[both] = by_period.get(both, 0) + n * nodes
+            for period, n in by_period.items():
+                total += order // period * n
+        return total // (order * character.denominator)
 
     def denominator(self, parts: Iterable[Part], max_degree: int | None = None) -> Denominator:
         """det(1 - t g). Signs on the entries only make some exponents negative."""

@@ -3,9 +3,14 @@
 It is Molien's sum at t = 1, and needs no series.
 """
 
-from functools import partial
+from functools import cache, partial
+from math import gcd
+from operator import lshift
+
+from flint import fmpz_poly
 
 from invdim.engines import multisets
+from invdim.engines.arithmetic import divide_exactly
 from invdim.engines.costs import Work, bounded, product_work
 from invdim.engines.cycle_types import average, visit_work
 from invdim.engines.jobs import Rows, Runner, Task
@@ -21,6 +26,25 @@ def _shard_sums(characters: Characters, size: Size, task: Task) -> Rows:
         return order // g.centraliser * output.at(g) << g.n_orbits(entries)
 
     return [[sum(map(share, cycle_types(size, shard)))] for shard in task]
+
+
+def _point_sums(characters: Characters, kind: int, others: Size, nodes: int, task: Task) -> Rows:
+    """For a kind whose nodes are points: Newton's recurrence, whose factors are powers of 2."""
+    on_point, apart = (Characters(parts=own).binary for own in multisets.split(characters, kind))
+    order = group_order(others)
+
+    def share(g: CycleType) -> int:
+        orbits = cache(partial(g.n_orbits, on_point))
+        shifts, found = [orbits(gcd(m, g.order)) for m in range(1, nodes + 1)], [1]
+        for size in range(1, nodes + 1):
+            found.append(divide_exactly(sum(map(lshift, reversed(found), shifts)), size))
+        marked = multisets.marked_points(
+            lambda m: fmpz_poly([1 << orbits(m)]), 1, characters.output.only(kind, g)
+        )
+        total = sum(int(own[0]) * n for own, n in zip(marked, reversed(found), strict=False))
+        return order // g.centraliser * total << g.n_orbits(apart)
+
+    return [[sum(map(share, cycle_types(others, shard)))] for shard in task]
 
 
 def method(characters: Characters, size: tuple[int, ...]) -> Method:
@@ -42,7 +66,8 @@ def method(characters: Characters, size: tuple[int, ...]) -> Method:
     for kind, nodes in enumerate(size):
         if characters.arity(kind) <= 1:
             others = (*size[:kind], 0, *size[kind + 1 :])
-            shares = partial(multisets.shard_sums, characters, kind, None, others, [nodes])
-            each = product_work(1, bits) * (bounded(nodes) ** 2 / 2 + 20)
+            shares = partial(_point_sums, characters, kind, others, nodes)
+            each = adding * (bounded(nodes) ** 2 / 2) + product_work(1, bits) * 10
+            each += Work({"term at a period": bounded(nodes) ** 2})
             found.append(summed(others, shares, each, f"total with kind {kind} at {nodes:x}"))
     return cheapest(found)

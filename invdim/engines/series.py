@@ -33,7 +33,7 @@ def geometric_power(period: int, exponent: int, length: int) -> fmpz_poly:
     terms = [fmpz(1)]
     for i in range((length - 1) // period):
         terms.append(terms[-1] * (exponent + i) // (i + 1))
-    return fmpz_poly(terms).inflate(period)
+    return fmpz_poly(terms).inflate(min(period, length))
 
 
 def sum_of_reciprocals(weights: Mapping[Denominator, Any], length: int) -> fmpz_poly:
