@@ -93,14 +93,15 @@ def graded(query: Query, by: str, size: Size) -> Graded:
 def graded_tensors(query: Query, by: str) -> list[Tensor]:
     """What each place of a key counts the factors of."""
     tensors = TENSORS.check(query.schema).tensors or ()
-    n_places = len(tensors) if by == "tensor" else sum(tensor.dim for tensor in tensors)
-    heaviest = max(tensor.weight for tensor in tensors)
-    most = min(query.max_degree // heaviest, 10**6)
-    n_keys = min(comb(min(n_places, 10**6) + most, min(n_places, most, 40)), 10**60)
+    places = [(t.weight, 1 if by == "tensor" else t.dim) for t in tensors]
+    n_places, n_light, n_keys = sum(n for _, n in places), 0, 1
+    for weight, n in sorted(places):  # the keys that need nothing heavier
+        n_light, most = min(n_light + n, 10**6), min(query.max_degree // weight, 10**6)
+        n_keys = max(n_keys, min(comb(n_light + most, min(n_light, most, 40)), 10**60))
     with forcing(query.force):
         refuse_if_costly(
             f"A result by {shown(n_places)} {by}s",
-            3e-5 * min(n_places, 10**30) ** 2,
+            (3e-5 * min(n_places, 10**30) + 2e-7 * n_keys) * min(n_places, 10**30),
             n_keys * (200 + 8 * min(n_places, 10**30)),
             "Lower the degree, or the number of attributes.",
         )

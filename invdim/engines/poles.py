@@ -6,12 +6,15 @@ and a few spare ones check it.
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from math import lcm, prod
+from itertools import chain, product
+from math import inf, lcm, prod
 
 from flint import fmpz_poly
 
+from invdim._support.limits import refuse_if_costly
 from invdim.engines.arithmetic import divide_exactly, divisors, totient
-from invdim.engines.permutations import cycle_types, shards
+from invdim.engines.cycle_types import visit_work
+from invdim.engines.permutations import CycleType, cycle_types, shards
 from invdim.engines.series import Denominator
 from invdim.errors import VerificationError
 from invdim.spaces.characters import NODES, Characters, Part, tuples
@@ -42,9 +45,18 @@ def pole_bounds(
     if found and real == Characters(NODES * (dim := real.real.coordinates([1] * len(size)))):
         yield of_points(dim, size[0])
     elif found:
-        for shard in reversed(shards(size)):
-            found |= _highest(g.denominator(parts) for g in cycle_types(size, shard))
-            yield found
+        seconds = visit_work(real, size, inf).seconds
+        refuse_if_costly("Finding the poles of this series", seconds, 1e6, "Choose a smaller size.")
+        every = (g for shard in reversed(shards(size)) for g in cycle_types(size, shard))
+        for g in chain(_with_equal_cycles(size), every):
+            if not (own := _highest([g.denominator(parts)])) <= found:
+                yield (found := found | own)
+
+
+def _with_equal_cycles(size: tuple[int, ...]) -> Iterator[CycleType]:
+    """A few cycle types that raise the bound quickly."""
+    for lengths in product(*(range(1, n + 1) if n else [1] for n in size)):
+        yield CycleType([[(a, n // a), (1, n % a)] for a, n in zip(lengths, size, strict=True)])
 
 
 def of_points(dim: int, size: int) -> Poles:
@@ -108,5 +120,5 @@ def _without_signs(numerator: fmpz_poly, periods: list[int]) -> tuple[fmpz_poly,
 
 def _polynomial(poles: Poles) -> fmpz_poly:
     """The product of cyclotomic polynomials, with the constant term 1."""
-    product = prod((fmpz_poly.cyclotomic(k) ** n for k, n in poles.items()), start=fmpz_poly([1]))
-    return product * product[0]
+    whole = prod((fmpz_poly.cyclotomic(k) ** n for k, n in poles.items()), start=fmpz_poly([1]))
+    return whole * whole[0]

@@ -19,7 +19,7 @@ from invdim.store.shipped import shipped_degree
 
 _EXACT_BY_ARITY = {1: 2000, 2: 60, 3: 30, 4: 20}
 _EXACT_WITH_ROTATIONS = 200
-_EXACT_WITH_WEIGHTS = 100_000
+_EXACT_WITH_WEIGHTS = 10_000
 _EXACT_SECONDS = 30
 _ONE_BY_ONE = 8
 """Up to here, a huge group may have counts at one degree and not at the next."""
@@ -50,11 +50,13 @@ def exact_degree(schema: Schema) -> int:
 
 def _affordable(schema: Schema, most: int) -> int:
     """The table by arity is for one kind. Elsewhere the estimate of a count's cost must agree."""
-    degree = 1
+    degree, seconds = 1, 0.0
     while degree < most:
-        further = min(degree + 1 + degree // 4, most)
+        further = min(
+            degree + 1 + (degree if seconds < 0.01 * _EXACT_SECONDS else degree // 4), most
+        )
         method = Query(schema, further).method([schema.size_of(None)])
-        if method.work.seconds > _EXACT_SECONDS or method.memory > MAX_MEMORY:
+        if (seconds := method.work.seconds) > _EXACT_SECONDS or method.memory > MAX_MEMORY:
             break
         degree = further
     return degree

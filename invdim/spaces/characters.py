@@ -217,6 +217,8 @@ class Characters:
 
     def most_nodes(self, kind: int, degree: int) -> int:
         """No pattern up to this degree has more nodes of a kind."""
+        if kind not in self.kinds:
+            return 0
         own = [(part.character.arity(kind), part.weight) for part in self.parts]
         lightest = min((weight for arity, weight in own if arity), default=1)
         by_degree = max((degree * arity // weight for arity, weight in own), default=0)

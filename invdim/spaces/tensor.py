@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, Literal, NamedTuple
 
@@ -55,6 +55,10 @@ class Tensor:
     weight: int = 1
 
     def __post_init__(self) -> None:
+        if isinstance(self.indices, Set | Mapping):
+            raise InvalidTypeError(
+                f"indices must list the axes in order, such as 'ab', but is {shown(self.indices)}."
+            )
         names, symmetry = check_names("indices", self.indices), self.symmetry
         if isinstance(symmetry, str):
             symmetry = symmetry.strip().lower().replace("-", "")

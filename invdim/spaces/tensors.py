@@ -69,7 +69,8 @@ class Tensors(Space):
                 f"A space has at most {MAX_KINDS} kinds and {MAX_TENSORS} tensors, but this has "
                 f"{len(names)} and {len(own)}. Join tensors of one shape by their dim."
             )
-        chosen = (orthogonal,) if orthogonal in names else check_names("orthogonal", orthogonal)
+        is_name = isinstance(orthogonal, str) and orthogonal in names
+        chosen = check_names("orthogonal", [orthogonal] if is_name else orthogonal)
         for name in chosen:
             if name not in names:
                 raise InvalidValueError(

@@ -5,6 +5,7 @@ import random
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
+import numpy as np
 import pytest
 from brute_tensors import parts_of, random_space
 
@@ -117,6 +118,8 @@ def test_an_interrupted_sum_goes_on(call, monkeypatch, cache_folder):
         (lambda: total_dimension(Tensors("ab"), size=2), "infinite"),
         (lambda: total_dimension(BITS, size={"a": 2}), "for every kind"),
         (lambda: Tensors(*(Tensor([str(i)]) for i in range(53))), "at most 52 kinds"),
+        (lambda: Tensor({"a", "b"}), "in order"),
+        (lambda: Tensors("ab", orthogonal=np.array(["a", "c"])), "names the kind 'c'"),
         (lambda: Tensors(*["a"] * 1001), "1000 tensors"),
     ],
 )
@@ -132,6 +135,9 @@ def test_huge_arguments_are_answered_or_refused():
     for call in (
         partial(dimensions, heavy, HUGE),
         partial(molien_series, heavy, size=2),
+        partial(molien_series, Tensors("ab", "bc", "cd", "de", "ef", "fg", "gh"), size=9),
+        partial(graded_dimensions, Tensors(Tensor("a", 500), *heavy.tensors), 5, by="attribute"),
+        partial(molien_series, Tensors("ab"), size=25),
         partial(total_dimension, BITS, size=HUGE),
         partial(graded_dimensions, Tensors(Tensor("ab", HUGE)), 2, by="attribute"),
     ):
