@@ -4,7 +4,14 @@ import hashlib
 import os
 import pickle
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, wait
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    CancelledError,
+    Executor,
+    Future,
+    ThreadPoolExecutor,
+    wait,
+)
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any, TypeVar
@@ -41,6 +48,29 @@ def worker_count(executor: Any) -> int:
             return sum(client.nthreads().values()) or 1  # type: ignore[union-attr]
     count = getattr(executor, "_max_workers", None)
     return count if isinstance(count, int) and count > 0 else os.cpu_count() or 1
+
+
+def is_local(executor: Any) -> bool:
+    """Whether the workers are the cores of this machine."""
+    from concurrent.futures import ProcessPoolExecutor
+
+    return isinstance(executor, ThreadPoolExecutor | ProcessPoolExecutor)
+
+
+@contextmanager
+def threads_for(executor: Any) -> Iterator[Callable[..., Iterable[Any]]]:
+    """A `map` for work that shares memory: on the executor's threads, or on one for each process."""
+    with _taking_work():
+        if getattr(executor, "_shutdown", False) or getattr(executor, "_shutdown_thread", False):
+            raise RuntimeError("it is shut down")
+    if isinstance(executor, ThreadPoolExecutor):
+        yield executor.map
+        return
+    pool = ThreadPoolExecutor(worker_count(executor))
+    try:
+        yield pool.map
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def as_finished(

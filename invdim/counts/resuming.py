@@ -3,19 +3,25 @@
 import time
 from collections.abc import Callable, Container, Iterator
 from concurrent.futures import Executor
-from functools import cached_property
+from contextlib import suppress
+from functools import cached_property, partial
 
 from invdim._support import progress
 from invdim.engines.jobs import LEAST_TASK, Job, Piece, Rows, Runner, Task, in_tasks
 from invdim.errors import VerificationError, WorkerError, warn
-from invdim.executors import as_finished, worker_count
+from invdim.executors import as_finished, is_local, threads_for, worker_count
+from invdim.spaces.base import counted
 from invdim.store import cache
 
-_WORTH_KEEPING = 1.0
+_WORTH_KEEPING = 0.25
 """The estimated seconds of a job."""
 _TASK_SECONDS = 3.0
 """A longer task loses more when it is interrupted."""
 _WINDOW = 10_000
+_WORTH_THREADS = 0.2
+"""The estimated seconds of a job."""
+_SERIAL_SHARE = 0.15
+"""Of a task on threads, which take turns in Python itself."""
 
 
 class ResumableRunner(Runner):
@@ -29,15 +35,17 @@ class ResumableRunner(Runner):
 
     def seconds_left(self, job: Job) -> float:
         """The estimated time until the job is done."""
-        tasks = self._tasks(job, self._stored(job))
-        rounds = -(-len(tasks) // self._workers)
-        return rounds * job.cost.seconds(max(map(len, tasks), default=0))
+        return self._schedule(job, self._stored(job))[0]
 
-    def run(self, job: Job) -> Rows:
-        """The result of each piece, in order."""
-        found = self._stored(job)
-        self._resumed = bool(found)
-        for task, rows in self._computed(job, self._tasks(job, found), len(found)):
+    def run(self, job: Job, found: dict[Piece, list[int]] | None = None) -> Rows:
+        """The result of each piece, in order. Those `found`, or else those stored, are not redone."""
+        if found is None:
+            found = self._stored(job)
+            self._resumed = bool(found)
+        _, tasks, on_threads = self._schedule(job, found)
+        for task, rows in (self._on_threads if on_threads else self._computed)(
+            job, tasks, len(found)
+        ):
             if [len(row) for row in rows] != [job.length] * len(task):
                 raise WorkerError("A piece has the wrong length, and is not used.")
             for piece, row in zip(task, rows, strict=True):
@@ -48,8 +56,16 @@ class ResumableRunner(Runner):
         return [found[piece] for piece in job.pieces]
 
     def checked(self, job: Job, combine: Callable[[Rows], list[int]]) -> list[int]:
-        """No check tells which piece is wrong, so a failed one drops all of the job's."""
+        """Pieces that the check points to are redone. If that does not help, all stored ones are."""
         rows = self.run(job)
+        with suppress(VerificationError):
+            return combine(rows)
+        if suspects := set(job.suspects(rows)):
+            warn(
+                f"{counted(len(suspects), 'piece')} of the work failed the check, and must be done afresh."
+            )
+            pairs = zip(job.pieces, rows, strict=True)
+            rows = self.run(job, {piece: row for piece, row in pairs if piece not in suspects})
         try:
             return combine(rows)
         except VerificationError:
@@ -90,11 +106,31 @@ class ResumableRunner(Runner):
         """Asked once, since for a cluster that is a call to its scheduler."""
         return 1 if self._executor is None else worker_count(self._executor)
 
-    def _tasks(self, job: Job, done: Container[Piece]) -> list[Task]:
-        most = job.cost.most
+    def _schedule(self, job: Job, done: Container[Piece]) -> tuple[float, list[Task], bool]:
+        """The estimated seconds, the tasks, and whether each in turn is shared among threads."""
+        most, left = job.cost.most, [piece for piece in job.pieces if piece not in done]
         if self._keeps(job):
             most = min(most, max(LEAST_TASK, int(_TASK_SECONDS / job.cost.piece.seconds)))
-        return in_tasks([piece for piece in job.pieces if piece not in done], most, self._workers)
+
+        def timed(workers: int) -> tuple[float, list[Task]]:
+            tasks = in_tasks(left, most, workers)
+            return -(-len(tasks) // workers) * job.cost.seconds(
+                max(map(len, tasks), default=0)
+            ), tasks
+
+        (apart, tasks), (alone, in_turn) = timed(self._workers), timed(1)
+        shared = alone * (_SERIAL_SHARE + (1 - _SERIAL_SHARE) / self._workers)
+        can_share = job.on_threads and self._workers > 1 and is_local(self._executor)
+        if can_share and alone >= _WORTH_THREADS and shared < apart:
+            return shared, in_turn, True
+        return apart, tasks, False
+
+    def _on_threads(self, job: Job, tasks: list[Task], done: int) -> Iterator[tuple[Task, Rows]]:
+        assert job.on_threads
+        with threads_for(self._executor) as mapper:
+            yield from self.in_this_process(
+                job._replace(compute=partial(job.on_threads, mapper)), tasks, done
+            )
 
     def _computed(self, job: Job, tasks: list[Task], done: int) -> Iterator[tuple[Task, Rows]]:
         if self._executor is None:

@@ -6,6 +6,7 @@ Cost: about two products of series for each cycle type.
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
+from math import factorial, gcd, perm
 
 from invdim.engines.ambient import ambient_bits
 from invdim.engines.arithmetic import divide_exactly
@@ -26,7 +27,14 @@ def average(
     """The mean over all permutations, from a function that sums over each shard of a task."""
     pieces, order = shards(size), group_order(size)
     name = f"{name}; size {','.join(map(str, size))}"
-    job = Job(name, shares, pieces, length, JobCost(work * (1 / len(pieces))))
+
+    def suspects(rows: Rows) -> list[Piece]:
+        """A shard's sum is a multiple of the ways to place its short cycles."""
+        n = largest(size)
+        ways = (perm(n, a + 2 * b) // (factorial(a) * factorial(b) << b) for a, b in pieces)
+        return [own for own, k, row in zip(pieces, ways, rows, strict=True) if gcd(*row) % k]
+
+    job = Job(name, shares, pieces, length, JobCost(work * (1 / len(pieces))), suspects=suspects)
     return (runner if largest(size) >= _SHARED_FROM else Runner()).checked(
         job, lambda rows: [divide_exactly(sum(column), order) for column in zip(*rows, strict=True)]
     )

@@ -1,7 +1,7 @@
 """Work as data: the independent pieces of a job, and the tasks in which they are run."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from invdim._support import progress
 from invdim.engines.costs import Work
@@ -9,6 +9,8 @@ from invdim.engines.costs import Work
 Piece = tuple[int, ...]
 Task = Sequence[Piece]
 Rows = list[list[int]]
+Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+"""`map`, or one that runs on several threads."""
 
 LEAST_TASK = 8
 """A smaller task mostly repeats the work that its pieces share."""
@@ -42,6 +44,10 @@ class Job(NamedTuple):
     length: int
     """Of each list."""
     cost: JobCost
+    on_threads: Callable[[Mapper, Task], Rows] | None = None
+    """`compute`, for a job whose single tasks can use several cores."""
+    suspects: Callable[[Rows], Iterable[Piece]] = lambda _: ()
+    """Names the wrong pieces after a failed check, if it can tell."""
 
 
 class Runner:

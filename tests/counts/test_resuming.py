@@ -9,6 +9,8 @@ import subprocess
 import sys
 import time
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
+from threading import get_ident
 from types import SimpleNamespace
 
 import brute
@@ -20,7 +22,8 @@ import invdim
 from invdim import Graphs, InvariantFeatures, InvdimError, InvdimWarning, dimensions
 from invdim._support import limits, progress
 from invdim.counts.resuming import ResumableRunner
-from invdim.engines.elimination import chinese_remainders, residues
+from invdim.engines import cycle_types
+from invdim.engines.elimination import chinese_remainders, matrix_products, residues
 from invdim.engines.jobs import in_tasks
 from invdim.engines.methods import Problem
 from invdim.spaces import schema_of
@@ -50,7 +53,7 @@ def computed(monkeypatch):
     monkeypatch.setattr("invdim.counts.resuming._TASK_SECONDS", 0)
     monkeypatch.setattr("invdim.counts.resuming.LEAST_TASK", 2)
     lanes, compute = [], residues.residues
-    monkeypatch.setattr(residues, "residues", lambda *a: lanes.extend(a[-1]) or compute(*a))
+    monkeypatch.setattr(residues, "residues", lambda *a: lanes.extend(a[3]) or compute(*a))
     return lanes
 
 
@@ -159,6 +162,61 @@ def test_a_bad_piece_never_reaches_a_table(computed, cache_folder, fault, size):
             UNSHIPPED, 40, size=size, cache=False
         )
     assert not pieces(cache_folder)
+
+
+def tampering(wrong, places):
+    """Makes some pieces wrong, the first time that each is computed. Lists all that are run."""
+    seen = []
+
+    class Tampering(ResumableRunner):
+        def _computed(self, job, tasks, done):
+            for task, rows in super()._computed(job, tasks, done):
+                for piece, row in zip(task, rows, strict=True):
+                    for place in places * (piece not in seen and job.pieces.index(piece) in wrong):
+                        row[place] += 1
+                    seen.append(piece)
+                yield task, rows
+
+    return Tampering(None, keep=False), seen
+
+
+@pytest.mark.parametrize(("wrong", "places"), [([0], [-1]), ([6], [0]), ([1, 4], [3])])
+def test_only_a_wrong_prime_is_done_again(wrong, places):
+    runner, seen = tampering(wrong, places)
+    with pytest.warns(InvdimWarning, match="afresh"):
+        found = chinese_remainders.eliminate(
+            Problem(schema_of(Graphs()).characters, 40), (None,), runner
+        )
+    assert list(found.values()) == dimensions(Graphs(), 40)
+    assert seen[len(set(seen)) :] == [seen[place] for place in wrong]
+
+
+def test_only_a_wrong_shard_is_done_again():
+    runner, seen = tampering([9], [-1])
+    with pytest.warns(InvdimWarning, match="afresh"):
+        found = cycle_types.method(Problem(schema_of(Graphs()).characters, 7), [(14,)]).compute(
+            runner
+        )
+    assert list(found[14,].values()) == dimensions(Graphs(), 7)
+    assert seen[len(set(seen)) :] == [seen[9]]
+
+
+@pytest.mark.parametrize(
+    "pool", [ThreadPoolExecutor, partial(ProcessPoolExecutor, mp_context=SPAWN)]
+)
+def test_the_cores_of_one_machine_share_one_run(pool, monkeypatch):
+    runs, threads, run = [], set(), matrix_products.run
+    monkeypatch.setattr("invdim.counts.resuming._WORTH_THREADS", 0)
+    monkeypatch.setattr("invdim.engines.elimination.blocks._ENTRIES_AT_ONCE", 2000)
+    monkeypatch.setattr(
+        residues, "residues", lambda *a, f=residues.residues: runs.append(a) or f(*a)
+    )
+    monkeypatch.setattr(matrix_products, "run", lambda *a: threads.add(get_ident()) or run(*a))
+    with pool(2) as executor:
+        assert dimensions(Graphs(), 45, cache=False, executor=executor) == dimensions(Graphs(), 45)
+    assert len(runs) == 1 and len(threads - {get_ident()}) == 2
+    with pytest.raises(InvdimError, match="takes no more work"):
+        dimensions(Graphs(), 45, cache=False, executor=executor)
 
 
 def test_stored_pieces_of_format_1_still_serve(computed, cache_folder):

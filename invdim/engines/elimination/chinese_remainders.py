@@ -5,10 +5,10 @@ only if these spare primes agree with it. A job can also be split by the value o
 more work in all, but in many more and smaller pieces.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import count, islice, product
-from math import ceil, log2, prod
+from math import ceil, lcm, log2, prod
 from typing import NamedTuple
 
 from flint import fmpz
@@ -17,14 +17,14 @@ from invdim._support.limits import MAX_MEMORY
 from invdim.engines.ambient import count_bits
 from invdim.engines.costs import Work, bounded
 from invdim.engines.elimination.state_size import longest_line, stages, state_size
-from invdim.engines.jobs import LEAST_TASK, Job, JobCost, Rows, Runner, Task
+from invdim.engines.jobs import LEAST_TASK, Job, JobCost, Mapper, Piece, Rows, Runner, Task
 from invdim.engines.methods import Problem, Tally
 from invdim.errors import VerificationError
 from invdim.spaces.characters import Size
 
 PIECE_MEMORY = 2e9
 """Bytes that a task stays under, unless it would then hold fewer pieces than `LEAST_TASK`."""
-_SPARE_PRIMES = 2
+_SPARE_PRIMES, _MARGIN_BITS = 2, 12
 _BASE_BYTES = 5e7
 _SHARED_BYTES, _LANE_BYTES = 100, 10
 """For each monomial: what a task shares, and what each piece in it adds."""
@@ -55,7 +55,9 @@ def splits(problem: Problem, size: Size) -> list[Split]:
     length = bounded(_length(problem, size))
 
     def split(n_values: int, shrink: float) -> Split:
-        n_primes = ceil((bits + 12) / log2(_modulus_bound(problem, n_values))) + _SPARE_PRIMES
+        n_primes = (
+            ceil((bits + _MARGIN_BITS) / log2(_modulus_bound(problem, n_values))) + _SPARE_PRIMES
+        )
         easily, at_most = (
             ((memory - _BASE_BYTES) * shrink / peak - _SHARED_BYTES) / _LANE_BYTES
             for memory in (PIECE_MEMORY, MAX_MEMORY)
@@ -85,7 +87,7 @@ def eliminate(problem: Problem, size: Size, runner: Runner) -> Tally:
 
     def attempt(split: Split) -> list[int]:
         job = job_of(split)
-        return runner.checked(job, partial(_reconstruct, [piece[0] for piece in job.pieces]))
+        return runner.checked(job, partial(_reconstruct, job.pieces))
 
     chosen = min(splits(problem, size), key=lambda split: runner.seconds_left(job_of(split)))
     try:
@@ -103,21 +105,25 @@ def _length(problem: Problem, size: Size) -> int:
 def _job(problem: Problem, size: Size, split: Split) -> Job:
     n_primes, n_values, cost, _ = split
     primes = islice(_primes_below(_modulus_bound(problem, n_values)), n_primes)
+    pieces: list[Piece] = list(product(primes, range(n_values)) if n_values else product(primes))
+    on_threads = partial(_residues, problem, size, n_values)
     name = f"elimination; {problem.characters}; degree {problem.max_degree}"
     name += f"; nodes {','.join(map(str, size))}; values {n_values}"
     return Job(
         name + f"; marks {problem.n_marks}" * (problem.n_marks > 1),
-        partial(_residues, problem, size, n_values),
-        list(product(primes, range(n_values)) if n_values else product(primes)),
+        partial(on_threads, map),
+        pieces,
         _length(problem, size),
         cost,
+        on_threads,
+        partial(_suspects, pieces),
     )
 
 
-def _residues(problem: Problem, size: Size, n_values: int, lanes: Task) -> Rows:
+def _residues(problem: Problem, size: Size, n_values: int, mapper: Mapper, lanes: Task) -> Rows:
     from invdim.engines.elimination.residues import residues  # NumPy is slow to import
 
-    return residues(problem, size, n_values, lanes)
+    return residues(problem, size, n_values, lanes, mapper)
 
 
 def _modulus_bound(problem: Problem, n_values: int = 0) -> int:
@@ -130,13 +136,33 @@ def _primes_below(bound: int) -> Iterator[int]:
     return (n for n in count(bound - 1, -1) if fmpz(n).is_prime())
 
 
-def _reconstruct(prime_of_row: list[int], rows: Rows) -> list[int]:
-    """Rows of one prime add up."""
-    primes = list(dict.fromkeys(prime_of_row))
+def _combined(pieces: Sequence[Piece], rows: Rows) -> tuple[list[int], int, int]:
+    """The numbers with these residues, their modulus, and the limit for a true count."""
+    primes = list(dict.fromkeys(piece[0] for piece in pieces))
     modulus, limit = prod(primes), prod(primes[:-_SPARE_PRIMES])
     units = {p: modulus // p * pow(modulus // p, -1, p) for p in primes}
-    basis = [units[p] for p in prime_of_row]
+    basis = [units[piece[0]] for piece in pieces]  # rows of one prime add up
     counts = [sum(map(int.__mul__, column, basis)) % modulus for column in zip(*rows, strict=True)]
+    return counts, modulus, limit
+
+
+def _suspects(pieces: Sequence[Piece], rows: Rows) -> list[Piece]:
+    """Wrong residues add a multiple of modulus / E to a count, where E is their primes' product.
+
+    The count is small, so E is the denominator of a convergent of number / modulus.
+    """
+    counts, modulus, limit = _combined(pieces, rows)
+    wrong = 1
+    for number in (number for number in counts if number >= limit):
+        a, b, before, denominator = modulus, number, 0, 1
+        while b and denominator**2 < modulus:
+            wrong = lcm(wrong, denominator) if modulus % denominator == 0 else wrong
+            a, b, before, denominator = b, a % b, denominator, a // b * denominator + before
+    return [piece for piece in pieces if wrong % piece[0] == 0]
+
+
+def _reconstruct(pieces: Sequence[Piece], rows: Rows) -> list[int]:
+    counts, _, limit = _combined(pieces, rows)
     if max(counts) >= limit:
         raise VerificationError(
             "A count failed its check: the spare primes disagree with the others. No result is "

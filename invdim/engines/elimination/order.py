@@ -10,7 +10,7 @@ See docs/mathematics.md.
 from collections import defaultdict
 from fractions import Fraction
 from functools import cache, lru_cache
-from math import comb
+from itertools import accumulate
 from typing import NamedTuple
 
 from invdim.engines.arithmetic import divisors, factorisation, moebius
@@ -79,10 +79,11 @@ def _lower(kind: int, m: int) -> tuple[tuple[Variable, int], ...]:
 
 def moments(variable: Variable, count: int) -> list[int]:
     """The first moments of a variable's own Y. Diaconis and Shahshahani give the Gaussian."""
-    (kind, m), found = variable, [1]
+    (kind, m), found, row = variable, [1], [1]
     for n in range(count - 1):
         if kind < 0:
             found.append((1 - m % 2) * found[n] + n * m * found[n - 1])
-        else:
-            found.append(sum(comb(n, i) * found[i] * m ** (n - i) for i in range(n + 1)))
+        else:  # Bell's triangle, with a weight m
+            row = list(accumulate((m * entry for entry in row), initial=row[-1]))
+            found.append(row[0])
     return found

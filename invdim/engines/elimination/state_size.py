@@ -2,7 +2,7 @@
 
 from collections import Counter
 from functools import lru_cache
-from math import exp, expm1, inf, log, pi, prod
+from math import exp, expm1, gcd, inf, log, pi, prod
 from typing import NamedTuple
 
 from invdim.engines.elimination.order import Integration, integrations
@@ -20,6 +20,11 @@ class Stage(NamedTuple):
     """The largest exponent that each live variable can reach."""
     monomials: float
     """An estimate of the state's size."""
+
+    @property
+    def unit(self) -> int:
+        """The terms spend multiples of this degree."""
+        return gcd(*(term.power for term in self.integration.terms))
 
     @property
     def n_sweeps(self) -> int:

@@ -4,12 +4,14 @@ import brute
 import numpy as np
 import pytest
 
-from invdim import Graphs, dimensions
+from invdim import Equivariant, Graphs, Hypergraphs, dimensions
 from invdim.engines import cycle_types, dispatch, tallies
 from invdim.engines.arithmetic import divide_exactly
 from invdim.engines.elimination import (
     big_integers,
+    blocks,
     chinese_remainders,
+    matrix_products,
     packed_polynomials,
     residues,
 )
@@ -82,12 +84,15 @@ def test_fixing_the_last_variable_changes_nothing(characters, monkeypatch):
         both_agree(characters, degree)
 
 
-@pytest.mark.parametrize("characters", CHARACTERS, ids=str)
-def test_setting_monomials_aside_changes_nothing(characters, monkeypatch):
-    monkeypatch.setattr(residues, "_SWEEPS_TO_SET_ASIDE", -1)
-    monkeypatch.setattr(residues, "_SMALL_STATE", 0)
-    both_agree(characters, 10)
-    both_agree(characters, 10, (8,))
+@pytest.mark.parametrize("characters", CHARACTERS + TWO_KINDS, ids=str)
+def test_blocks_and_tiles_change_nothing(characters, monkeypatch):
+    monkeypatch.setattr(blocks, "_ONE_BLOCK", 0)
+    monkeypatch.setattr(blocks, "_ENTRIES_AT_ONCE", 300)
+    monkeypatch.setattr(residues, "_RETILING", -(10**9))
+    monkeypatch.setattr(packed_polynomials, "_PADDING", 4)
+    monkeypatch.setattr(matrix_products, "_IN_CACHE", 1000)
+    both_agree(characters, 11)
+    both_agree(characters, 7, (8, None))
 
 
 def test_keys_may_span_several_words(monkeypatch):
@@ -95,19 +100,31 @@ def test_keys_may_span_several_words(monkeypatch):
     both_agree(Characters(PAIRS), 24)
 
 
-def test_a_sweep_is_exact_at_the_largest_residues():
-    characters, length = Characters(PAIRS), 201
-    prime = next(
-        chinese_remainders._primes_below(
-            chinese_remainders._modulus_bound(Problem(characters, 100))
-        )
-    )
-    worst = np.triu(np.full((1, length, length), prime // 2))
-    state = packed_polynomials.LanePolynomial([prime], {0: length - 1})
-    for _ in range(2):
-        state.sweep(0, {0: -1}, lambda n: worst)
-    expected = [(length - int(n)) * (prime // 2) ** 2 % prime for n in state.exponents(0)]
-    assert state.residues().tolist() == [expected]
+@pytest.mark.parametrize("entry", ["largest", 3])
+def test_sweeps_are_exact_at_the_largest_residues(entry):
+    bound, length = chinese_remainders._modulus_bound(Problem(Characters(PAIRS), 100)), 201
+    prime = next(chinese_remainders._primes_below(bound))
+    matrix = np.triu(np.full((length, length), prime // 2 if entry == "largest" else entry))
+    monomials = packed_polynomials.PackedMonomials({"x": length}, [np.arange(length)])
+    expected = np.full(length, prime // 2, dtype=object)
+    for _ in range(6):
+        monomials.sweep("x", {"x": -1}, matrix_products.Matrices(lambda _: matrix[None] * 1.0))
+        expected = matrix.astype(object) @ expected
+    values, found = np.full((2, 1, length, 1), prime // 2, dtype=np.float32)
+    program = matrix_products.Program(np.arange(length), monomials.sweeps, monomials.slots)
+    matrix_products.run(program, values, found, np.array([[float(prime)]]))
+    assert not ((found.ravel().astype(int) - expected[monomials.exponents("x")]) % prime).any()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_all_engines_agree_on_hypergraphs_and_the_stable_size_is_sharp(seed):
+    order, flags = 1 + seed % 4, [bool(seed * 5 >> bit & 1) for bit in range(3)]
+    space = Hypergraphs(order, seed % 2, 1, *flags)
+    schema = schema_of(Equivariant(space, "edges") if seed % 3 else space)
+    size, problem = schema.stable_size(3), Problem(schema.characters, 3)
+    summed = cycle_types.method(problem, [(size - 1,), (size,)]).compute(Runner())
+    assert tallies.up_to_size(both_agree(schema.characters, 3, (None,)), (None,)) == summed[size,]
+    assert summed[size - 1,][3,] < summed[size,][3,]
 
 
 def test_too_few_primes_are_noticed_and_added(monkeypatch):

@@ -1,0 +1,184 @@
+"""The state of an elimination, and the independent blocks that it falls into at each integration.
+
+An integration changes only a few exponents. Monomials that differ in any other never meet, so each
+block can go through all its sweeps on its own: in the processor's cache, or on another core.
+"""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from invdim.engines.elimination import matrix_products
+from invdim.engines.elimination.matrix_products import Floats, Integers, Program, Residues
+from invdim.engines.elimination.packed_polynomials import PackedMonomials
+from invdim.engines.jobs import Mapper
+
+Exponents = dict[Hashable, NDArray[np.integer]]
+
+_ENTRIES_AT_ONCE = 50_000
+"""Small blocks are swept together."""
+_ONE_BLOCK = 2000
+"""Fewer monomials are not worth sorting into blocks."""
+_BLOCK = "block"
+
+
+class Change(NamedTuple):
+    """What an integration does to the monomials."""
+
+    bounds: Mapping[Hashable, int]
+    """The variables that it may change, each with its largest exponent."""
+    is_touched: Callable[[], NDArray[np.bool_]]
+    """A block without any of these monomials stays as it is."""
+    record: Callable[[PackedMonomials], None]
+
+
+class State:
+    """A sparse polynomial, with a coefficient for each lane. Variables may have any name.
+
+    It is dense in one variable, the degree. So a *tile* of consecutive degrees is kept under one
+    exponent, and is sorted and moved as one. That serves as long as all moves are by whole tiles.
+    """
+
+    def __init__(self, exponents: Mapping[Hashable, int], moduli: Floats, mapper: Mapper) -> None:
+        """It starts as one monomial."""
+        self.exponents: Exponents = {
+            name: _small([power], power) for name, power in exponents.items()
+        }
+        self._values = np.ones((len(moduli), 1, 1), dtype=np.float32)
+        self._buffers = [np.empty(0, dtype=np.float32)] * 2
+        self._moduli, self._mapper = moduli, mapper
+
+    def __len__(self) -> int:
+        return int(self._values.shape[1])
+
+    @property
+    def tile(self) -> int:
+        """How many degrees each monomial stands for."""
+        return int(self._values.shape[2])
+
+    def __getitem__(self, variable: Hashable) -> NDArray[np.integer]:
+        """Its exponent in each monomial."""
+        own = self.exponents.get(variable)
+        return np.zeros(len(self), dtype=np.uint8) if own is None else own
+
+    def residues(self) -> Integers:
+        """The coefficients, indexed [lane, monomial], while the tiles hold one each."""
+        return self._values[..., 0].astype(np.int64) % self._moduli.astype(np.int64)
+
+    def retile(self, variable: Hashable, tile: int) -> None:
+        """Group the exponents of the dense variable in another way."""
+        if tile == self.tile:
+            return
+        others = {name: own for name, own in self.exponents.items() if name != variable}
+        order, starts = _blocks(others)
+        series = np.empty_like(order)
+        series[order] = np.arange(len(starts)).repeat(np.diff(starts, append=len(order)))
+        multiples = self[variable].astype(np.int64)
+        highest = np.maximum.reduceat(multiples[order], starts) * self.tile + self.tile - 1
+        firsts = np.append(0, (highest // tile + 1).cumsum())
+        places = (firsts[series] * tile + multiples * self.tile)[:, None] + np.arange(self.tile)
+        held = self._values.any(axis=0).ravel().nonzero()[0]
+        places, sources = places.ravel()[held], np.full((firsts[-1], tile), -1)
+        sources.ravel()[places] = held
+        is_used = np.zeros(len(sources), dtype=bool)
+        is_used[places // tile] = True
+        used = is_used.nonzero()[0]
+        sources, values = sources[used], self._spare(len(used), tile)
+        is_held = sources >= 0
+
+        def move(lane: int) -> None:
+            self._values[lane].take(sources, out=values[lane], mode="clip")
+            values[lane] *= is_held
+
+        self._map(move, range(len(values)))
+        self._values = values
+        series = np.arange(len(starts)).repeat(np.diff(firsts))[used]
+        examples = order[starts][series]
+        self.exponents = {name: own[examples] for name, own in others.items()}
+        self.exponents[variable] = _small(used - firsts[series], int(highest.max()))
+
+    def apply(self, change: Change) -> None:
+        """Sweep every block that is touched."""
+        planned = self._in_blocks(change) if len(self) > _ONE_BLOCK else [self._whole(change)]
+        ends = list(accumulate((len(program.slots) for _, program in planned), initial=0))
+        values = self._spare(ends[-1], self.tile)
+
+        def run(place: int) -> None:
+            found = values[:, ends[place] : ends[place + 1]]
+            matrix_products.run(planned[place][1], self._values, found, self._moduli)
+
+        self._map(run, range(len(planned)))
+        self._values, self.exponents = (
+            values,
+            {name: np.concatenate([own[name] for own, _ in planned]) for name in planned[0][0]},
+        )
+
+    def _whole(self, change: Change) -> tuple[Exponents, Program]:
+        bounds = _bounds({n: own for n, own in self.exponents.items() if n not in change.bounds})
+        bounds |= change.bounds
+        return self._planned(change, bounds, [self[name] for name in bounds], np.arange(len(self)))
+
+    def _in_blocks(self, change: Change) -> list[tuple[Exponents, Program]]:
+        kept = {name: own for name, own in self.exponents.items() if name not in change.bounds}
+        changed = {name: self[name] for name in change.bounds}
+        order, starts = _blocks(kept)
+        sizes = np.diff(starts, append=len(order))
+        is_touched = np.logical_or.reduceat(change.is_touched()[order], starts)
+        in_touched = is_touched.repeat(sizes)
+        order, aside, sizes = order[in_touched], np.sort(order[~in_touched]), sizes[is_touched]
+        starts = np.append(0, sizes.cumsum())
+        n_runs = -(-len(order) * self.tile // _ENTRIES_AT_ONCE)
+        cuts = sorted({0, *starts.searchsorted(np.linspace(0, len(order), n_runs + 1)).tolist()})
+
+        def planned(blocks: tuple[int, int]) -> tuple[Exponents, Program]:
+            first, stop = blocks
+            own, numbers = order[starts[first] : starts[stop]], np.arange(stop - first)
+            rows = [*(row[own] for row in changed.values()), numbers.repeat(sizes[first:stop])]
+            bounds = {**change.bounds, _BLOCK: stop - first}
+            exponents, program = self._planned(change, bounds, rows, own)
+            examples, numbers = order[starts[first:stop]], exponents.pop(_BLOCK).astype(np.int64)
+            return exponents | {name: row[examples][numbers] for name, row in kept.items()}, program
+
+        largest_first = sorted(pairwise(cuts), key=lambda pair: starts[pair[0]] - starts[pair[1]])
+        found = self._map(planned, largest_first)
+        for first in range(0, len(aside), _ENTRIES_AT_ONCE):
+            own = aside[first : first + _ENTRIES_AT_ONCE]
+            exponents = {name: row[own] for name, row in (kept | changed).items()}
+            found.append((exponents, Program(own, [], np.arange(1, len(own) + 1))))
+        return found
+
+    def _planned(
+        self, change: Change, bounds: Mapping[Hashable, int], rows: list[Any], columns: Integers
+    ) -> tuple[Exponents, Program]:
+        monomials = PackedMonomials(bounds, rows, self.tile)
+        change.record(monomials)
+        exponents = {name: _small(monomials.exponents(name), most) for name, most in bounds.items()}
+        return exponents, Program(columns, monomials.sweeps, monomials.slots)
+
+    def _map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        is_large = len(self) * self.tile > _ENTRIES_AT_ONCE
+        return list((self._mapper if is_large else map)(function, items))
+
+    def _spare(self, size: int, tile: int) -> Residues:
+        # Two buffers take turns: touching fresh memory costs as much as the arithmetic.
+        self._buffers.reverse()
+        needed = len(self._moduli) * size * tile
+        if len(self._buffers[0]) < needed:
+            self._buffers[0] = self._buffers[1]  # frees the old one first
+            self._buffers[0] = np.empty(needed * 3 // 2, dtype=np.float32)
+        return self._buffers[0][:needed].reshape(len(self._moduli), size, tile)
+
+
+def _small(exponents: Any, bound: int) -> NDArray[np.integer]:
+    return np.asarray(exponents, dtype=np.int64).astype(np.min_scalar_type(bound))
+
+
+def _bounds(exponents: Exponents) -> dict[Hashable, int]:
+    return {name: int(own.max()) for name, own in exponents.items()}
+
+
+def _blocks(exponents: Exponents) -> tuple[Integers, Integers]:
+    return PackedMonomials(_bounds(exponents), list(exponents.values())).classes()
