@@ -145,9 +145,12 @@ def _rational(query: Query, size: Size) -> ClosedForm:
     characters, nodes = query.schema.characters, tuple(n or 0 for n in size)
     top = sum(p.weight * p.character.coordinates(nodes) for p in characters.parts if p.binary)
     _check_length(query, max(characters.weights, default=0))
+    priced = 0
     for bound in poles.pole_bounds(characters, query.schema.group, nodes):
         degree = poles.degree_of(bound) + top
         _check_length(query, degree)
+        if len(characters.kinds) > 1 and degree > 1.1 * priced:  # they have many more cycle types
+            replace(query, max_degree=(priced := degree)).refuse_early(size)
     counts = replace(query, max_degree=degree + poles.SPARE_TERMS).counts([size])[0]
     return ClosedForm(*poles.rational_function(counts, bound))
 

@@ -151,23 +151,7 @@ class Query:
         from invdim.counts.resuming import ResumableRunner
 
         with forcing(self.force):
-            method, last = choose(), list(keys)[-1]
-            if method.work.seconds > self.patience:
-                raise LimitError(f"It would take about {duration(method.work.seconds)}.")
-            is_stable = all(nodes is None for nodes in last)
-            small = "group" if self.schema.group and not self.schema.has_sizes else "size"
-            refuse_if_costly(
-                "Counting "
-                + (work or f"to degree {shown(self.max_degree)}")
-                + (
-                    f" for {self.schema.words}"
-                    if is_stable
-                    else f" at size {self.schema.size_words(last)}"
-                ),
-                method.work.seconds,
-                method.memory,
-                f"{self.ways_out or f'Lower the degree, or choose a small {small}'}.",
-            )
+            self._check_cost(method := choose(), list(keys)[-1], work)
             started, runner = time.perf_counter(), ResumableRunner(self.executor, keep=self.cache)
             found = {size: listed(tally) for size, tally in method.compute(runner).items()}
         if runner.has_pieces or (self.cache and time.perf_counter() - started >= _WORTH_CACHING):
@@ -178,6 +162,30 @@ class Query:
             if all(user_cache.write(keys[size], found[size], comments[size]) for size in found):
                 runner.forget_pieces()
         return found
+
+    def refuse_early(self, size: Size) -> None:
+        """For work that will need at least these counts, but only after a long start."""
+        size = self.simplest(size)
+        if len(self.stored(self._schema.key + self.qualifiers(size))) <= self.max_degree:
+            self._check_cost(self.method([size]), size, f"to at least degree {self.max_degree}")
+
+    def _check_cost(self, method: "Method", last: Size, work: str) -> None:
+        if method.work.seconds > self.patience:
+            raise LimitError(f"It would take about {duration(method.work.seconds)}.")
+        is_stable = all(nodes is None for nodes in last)
+        small = "group" if self.schema.group and not self.schema.has_sizes else "size"
+        refuse_if_costly(
+            "Counting "
+            + (work or f"to degree {shown(self.max_degree)}")
+            + (
+                f" for {self.schema.words}"
+                if is_stable
+                else f" at size {self.schema.size_words(last)}"
+            ),
+            method.work.seconds,
+            method.memory,
+            f"{self.ways_out or f'Lower the degree, or choose a small {small}'}.",
+        )
 
     def qualifiers(self, size: Size) -> str:
         """What follows the space in a key."""

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from invdim.errors import InvalidValueError
+from invdim.spaces.characters import Character
 from invdim.spaces.schema import Schema
 
 
@@ -31,6 +32,12 @@ def _is_plain(schema: Schema) -> bool:
     return _only_relabelled(schema) and len(schema.kinds) == 1 and is_plain
 
 
+def _is_like_a_graph(character: Character) -> bool:
+    """At most two axes, whose pairs of nodes are all directed or all undirected."""
+    terms = dict(character.terms)
+    return character.arity() <= 2 and terms.get(((0, 2),), 0) in (0, terms.get(((0, 1), (0, 1))))
+
+
 COORDINATES = Need(
     lambda schema: bool(schema.characters.parts),
     "There are no coordinates, and so no features, in {words}. Give it an attribute.",
@@ -56,7 +63,9 @@ COMPONENTS = Need(
 FACTORS = Need(  # one kind; a real tensor on its nodes, and then perhaps one on pairs of them
     lambda schema: (
         [kind.group for kind in schema.kinds] == ["relabelling"]
+        and schema.name not in ("Tensors", "Equivariant")  # their samples have no order yet
         and schema.is_invariant
+        and all(t.weight == 1 and t.symmetry != "antisymmetric" for t in schema.tensors or ())
         and [(len(t.indices), t.binary) for t in schema.tensors or ()]
         in ([(1, False)], [(1, False), (2, False)], [(1, False), (2, True)])
     ),
@@ -64,7 +73,9 @@ FACTORS = Need(  # one kind; a real tensor on its nodes, and then perhaps one on
 )
 GROWTH_LAW = Need(
     lambda schema: (
-        _is_plain(schema) and schema.characters.arity() <= 2 and not schema.characters.binary
+        _is_plain(schema)
+        and _is_like_a_graph(schema.characters.real)
+        and not schema.characters.binary
     ),
     "No growth law is known for {words}: the theory covers sets, and graphs with real entries. "
     "optimal_cutoff (--samples) needs only the counts, and works for it.",

@@ -11,11 +11,13 @@ from brute_tensors import parts_of, random_space
 from invdim import (
     AlgebraicDecay,
     Equivariant,
+    Graphs,
     LimitError,
     Tensor,
     Tensors,
     cutoff_steps,
     dimensions,
+    estimate_log_dimension,
     optimal_cutoff,
     sample_complexity,
 )
@@ -108,3 +110,10 @@ def test_what_has_no_cutoff_says_why():
     for space in (Tensors("abc"), Tensors(Tensor("ab", weight=10**400))):
         with pytest.raises(LimitError, match="counts past degree"):
             optimal_cutoff(space, SOURCE, 10**1000)
+
+
+def test_an_equal_space_has_the_same_laws():
+    space, released = Tensors("xx", Tensor("x", 2)), Graphs(2)
+    assert estimate_log_dimension(space, 500) == estimate_log_dimension(released, 500)
+    ours, theirs = (optimal_cutoff(s, SOURCE, 10**200) for s in (space, released))
+    assert ours == theirs and not ours.exact

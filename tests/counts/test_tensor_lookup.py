@@ -137,7 +137,7 @@ def test_huge_arguments_are_answered_or_refused():
         partial(molien_series, heavy, size=2),
         partial(molien_series, Tensors("ab", "bc", "cd", "de", "ef", "fg", "gh"), size=9),
         partial(graded_dimensions, Tensors(Tensor("a", 500), *heavy.tensors), 5, by="attribute"),
-        partial(molien_series, Tensors("ab"), size=25),
+        partial(molien_series, Tensors("ab"), size=20),
         partial(total_dimension, BITS, size=HUGE),
         partial(graded_dimensions, Tensors(Tensor("ab", HUGE)), 2, by="attribute"),
     ):

@@ -74,6 +74,10 @@ SPACES = [
     Tensors(Tensor("aab", symmetry="symmetric", diagonal=False)),
     Tensors(Tensor("aa", symmetry="antisymmetric")),
     Tensors("a", Tensor("aaa", symmetry="antisymmetric")),
+    Tensors(Tensor("a", 2), "aa"),
+    Tensors("a", Tensor("aa", symmetry="antisymmetric")),
+    Tensors("aa", Tensor("aa", symmetry="symmetric")),
+    Tensors(Tensor("a", weight=2)),
     Equivariant(Tensors("ab"), Tensor("b")),
     Equivariant(Sets(1), Tensor("aa", symmetry="antisymmetric")),
     GroupAction([[1, 2, 0]]),
@@ -109,13 +113,15 @@ def has_components(schema):
 
 def has_patterns(schema):
     is_graph = [tensor.indices for tensor in schema.tensors] in (["a"], ["a", "aa"])
-    return has_components(schema) and is_graph and reaches_its_bounds(schema)
+    return has_components(schema) and is_graph and schema.name != "Tensors"
 
 
 def has_growth_law(schema):
     is_plain = all(t.indices and t.weight == 1 and not t.binary for t in held(schema))
     on_one_kind = has_components(schema) and len(schema.kinds) == 1
-    return on_one_kind and most_axes(schema) in (1, 2) and is_plain
+    pairs = {t.symmetry for t in held(schema) if len(t.indices) == 2}
+    is_graph = pairs in (set(), {None}, {"symmetric"})
+    return on_one_kind and most_axes(schema) in (1, 2) and is_plain and is_graph
 
 
 def spaces(that=lambda schema: True):
