@@ -62,9 +62,9 @@ def test_totals():
 
 def test_other_commands_take_tensors():
     assert run("molien tensors ab --size a=1,b=2").stdout == "1 / ((1 - t)*(1 - t^2))\n"
-    for line in ("rates {} --algebraic 2 --samples 1e4", "verify {} --max-degree 3"):
-        same = {run(line.format(s) + " --format csv").stdout for s in ("tensors a", "sets")}
-        assert len(same) == 1
+    options = "--algebraic 2 --samples 1e4 --format csv"
+    assert run(f"rates tensors a {options}").stdout == run(f"rates sets {options}").stdout
+    assert "No growth law" in run("verify tensors ab", 2).stderr
 
 
 @pytest.mark.parametrize(
