@@ -6,8 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from invdim.errors import warn
-from invdim.spaces import Graphs, Sets, Space, schema_of
+from invdim.spaces import Graphs, Sets, Space, Tensor, Tensors, schema_of
 from invdim.store import records
+
+_LONGEST = {(True, True): 150, (False, False): 120}
+"""The degrees for one edge attribute, by `directed` and `loops`."""
 
 
 class Entry(NamedTuple):
@@ -24,8 +27,12 @@ def catalogue() -> dict[str, Entry]:
     wanted: list[tuple[str, int, Space]] = [(f"sets-r{r}", 200, Sets(r)) for r in range(1, 9)]
     for r, e, directed, loops in product(range(4), range(1, 4), (True, False), (True, False)):
         name = f"graphs-{'' if directed else 'un'}directed-{'' if loops else 'no-'}loops-r{r}-e{e}"
-        degree = (120 if directed and loops else 100) if (r, e) == (0, 1) else 50
+        degree = _LONGEST.get((directed, loops), 100) if (r, e) == (0, 1) else 50
         wanted.append((name, degree, Graphs(r, e, directed, loops)))
+    wanted += [
+        ("tensors-ab", 70, Tensors("ab")),
+        ("tensors-ab-binary", 70, Tensors(Tensor("ab", binary=True))),
+    ]
     entries: dict[str, Entry] = {}
     for name, degree, space in wanted:
         entries.setdefault(schema_of(space).key, Entry(name + ".txt", degree, [])).spaces.append(

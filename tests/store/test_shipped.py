@@ -3,7 +3,7 @@ from itertools import product
 import brute
 import pytest
 
-from invdim import Graphs, InvdimWarning, Sets, Tensors, dimensions, table
+from invdim import Graphs, InvdimWarning, Sets, Tensor, Tensors, dimensions, table
 from invdim.cli import write_tables
 from invdim.counts.oeis import SEQUENCES
 from invdim.store import shipped
@@ -25,7 +25,9 @@ def test_the_promised_tables_need_no_computing(monkeypatch):
     for r, e, convention in product(range(4), range(1, 4), brute.CONVENTIONS):
         degree = 100 if (r, e) == (0, 1) else 50
         assert len(dimensions(Graphs(r, e, *convention), degree)) == degree + 1
-    assert len(dimensions(Graphs(), 120)) == 121
+    assert len(dimensions(Graphs(), 150)) == 151
+    assert len(dimensions(Graphs(directed=False, loops=False), 120)) == 121
+    assert all(len(dimensions(Tensors(Tensor("ab", binary=b)), 70)) == 71 for b in (False, True))
     assert all(len(dimensions(Sets(r), 200)) == 201 for r in range(1, 9))
 
 
