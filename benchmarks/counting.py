@@ -2,22 +2,24 @@
 
 import json
 import sys
-from functools import partial
+from functools import cache, partial
 from operator import mul
+from statistics import median
 
-from harness import HERE, agree, compare, in_new_process, output_of, peer, report, run, timed
+from harness import HERE, agree, compare, output_of, peer, report, run, timed
 
-from invdim import Graphs, Hypergraphs, Sets, dimensions, molien_series
+from invdim import Graphs, Hypergraphs, Sets, Tensors, dimensions, molien_series, total_dimension
 
 GP = ["gp", "-q", "-f", "-s", "2G"]
 
 
 def _in_pari(definitions: str, expression: str) -> tuple[float, list[int]]:
     script = f"{definitions}\ngettime(); v = {expression}; print(gettime()); print(v)\n"
-    milliseconds, values = output_of(GP, script).split("\n", 1)
-    return int(milliseconds) / 1000, json.loads(values)
+    runs = [output_of(GP, script).split("\n", 1) for _ in range(3)]
+    return median(int(milliseconds) for milliseconds, _ in runs) / 1000, json.loads(runs[0][1])
 
 
+@cache
 def molien_in_gap(size: int, max_degree: int) -> tuple[float, list[int]]:
     """The seconds that GAP takes for the Molien series of the paper's graphs, and its start."""
     script = f"""
@@ -27,16 +29,33 @@ def molien_in_gap(size: int, max_degree: int) -> tuple[float, list[int]]:
         Print(Runtime() - started, "\\n");
         Print(List([0..{max_degree}], k -> ValueMolienSeries(series, k)), "\\n"); QUIT;
     """
-    milliseconds, values = output_of(["gap", "-q", "-b", "-o", "8g"], script).split("\n", 1)
-    return int(milliseconds) / 1000, json.loads(values.replace("\\\n", ""))
+    runs = [output_of(["gap", "-q", "-b", "-o", "8g"], script).split("\n", 1) for _ in range(3)]
+    seconds = median(int(milliseconds) for milliseconds, _ in runs) / 1000
+    return seconds, json.loads(runs[0][1].replace("\\\n", ""))
 
 
 def graphs() -> None:
     if peer("gp", "pari-gp"):
-        ours, counts = timed(lambda: dimensions(Graphs(), 35, cache=False))
+        ours, counts = timed(lambda: dimensions(Graphs(), 35, cache=False), 7)
         theirs, expected = _in_pari((HERE / "partition_sum.gp").read_text(), "counts(35)")
         agree(counts, expected)
-        compare("Graphs() to degree 35, PARI's sum over partitions", ours, theirs, least=200)
+        compare("Graphs() to degree 35, PARI's sum over partitions", ours, theirs, least=300)
+
+
+def tables() -> None:
+    if peer("gp", "pari-gp"):
+        ours, counts = timed(lambda: dimensions(Tensors("ab"), 30, cache=False), 7)
+        theirs, expected = _in_pari((HERE / "table_sum.gp").read_text(), "counts(30)")
+        agree(counts, expected)
+        compare("Tensors('ab') to degree 30, PARI's sum over partitions", ours, theirs, least=100)
+
+
+def totals() -> None:
+    simple = Graphs(directed=False, loops=False, binary=True)
+    ours, total = timed(lambda: total_dimension(simple, size=30, cache=False))
+    theirs, counts = timed(lambda: dimensions(simple, 435, size=30, cache=False))
+    agree(total, sum(counts))
+    compare("all simple graphs on 30 nodes, adding up the degrees", ours, theirs, least=50)
 
 
 def sets() -> None:
@@ -81,12 +100,6 @@ def other_spaces() -> None:
         compare(f"{space} to degree {degree}, multigraphs to degree 70", ours, base, least=1)
 
 
-def degree_100() -> None:
-    for space in (Graphs(), Graphs(directed=False, loops=False)):
-        seconds, peak = in_new_process(f"invdim.dimensions(invdim.{space}, 100, cache=False)")
-        report(f"{space} to degree 100 in {seconds:.3g} s, peak", peak / 1e9, "GB", most=2)
-
-
 def start_up() -> None:
     command = [sys.executable, "-m", "invdim", "table", "graphs", "--max-degree", "100"]
     ours, _ = timed(lambda: output_of(command), 15)
@@ -95,4 +108,4 @@ def start_up() -> None:
 
 
 if __name__ == "__main__":
-    run(graphs, sets, size_six, closed_form, other_spaces, degree_100, start_up)
+    run(graphs, tables, totals, sets, size_six, closed_form, other_spaces, start_up)

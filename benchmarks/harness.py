@@ -9,20 +9,33 @@ import time
 import tracemalloc
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from statistics import median
+from typing import Any, TypeVar
 
 Result = TypeVar("Result")
 HERE = Path(__file__).parent
 
 
-def timed(work: Callable[[], Result], repeats: int = 3) -> tuple[float, Result]:
-    """The best time of a few runs, and the result."""
-    times = []
+def in_turn(
+    *works: Callable[[], Any], repeats: int = 3, own_time: bool = False
+) -> list[tuple[float, Any]]:
+    """The median time and the result of each. They take turns, so that a slow spell hits all.
+
+    With `own_time`, the first part of each result is its time.
+    """
+    times: list[list[float]] = [[] for _ in works]
     for _ in range(repeats):
-        started = time.perf_counter()
-        result = work()
-        times.append(time.perf_counter() - started)
-    return min(times), result
+        results = []
+        for work, own in zip(works, times, strict=True):
+            started = time.perf_counter()
+            results.append(work())
+            own.append(results[-1][0] if own_time else time.perf_counter() - started)
+    return list(zip(map(median, times), results, strict=True))
+
+
+def timed(work: Callable[[], Result], repeats: int = 3) -> tuple[float, Result]:
+    """The median time of a few runs, and the result."""
+    return in_turn(work, repeats=repeats)[0]
 
 
 def traced(work: Callable[[], object]) -> int:
@@ -39,16 +52,21 @@ def output_of(command: list[str], text: str = "") -> str:
     return subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
 
 
-def in_new_process(code: str) -> tuple[float, float]:
-    """The seconds and peak bytes of some Python code in a process of its own."""
+def in_new_process(code: str, repeats: int = 3, source: str = "") -> tuple[float, float]:
+    """The median seconds and peak bytes of some code in a process of its own.
+
+    `source` is a folder with another version of invdim.
+    """
     # VmHWM starts afresh at exec, where ru_maxrss would keep this process's peak.
     script = (
+        f"import sys; sys.path.insert(0, {source or str(HERE.parent)!r})\n"
         "import time, invdim\nstarted = time.perf_counter()\n"
         f"{code}\nprint(time.perf_counter() - started)\n"
         "print(*[s.split()[1] for s in open('/proc/self/status') if s.startswith('VmHWM')])"
     )
-    seconds, kilobytes = output_of([sys.executable, "-c", script]).split()[-2:]
-    return float(seconds), float(kilobytes) * 1024
+    runs = [output_of([sys.executable, "-c", script]).split()[-2:] for _ in range(repeats)]
+    seconds, kilobytes = (median(map(float, column)) for column in zip(*runs, strict=True))
+    return seconds, kilobytes * 1024
 
 
 def peer(program: str, package: str) -> str | None:

@@ -1,65 +1,98 @@
-"""The tuned engine against the plain one, two workers against one, and projections."""
+"""The tuned engine against the plain one and an earlier one, two cores against one, and a projection."""
 
 import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
+import subprocess
+import tempfile
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 from math import ceil
 
-from harness import agree, compare, in_new_process, run, timed
+from harness import HERE, agree, compare, in_new_process, in_turn, report, run
 
-from invdim import Graphs, dimensions
+from invdim import Graphs, Tensors, dimensions
 from invdim._support.limits import amount, duration
 from invdim.engines.elimination import big_integers, chinese_remainders
+from invdim.engines.methods import Problem
 from invdim.spaces import schema_of
 
 MULTIGRAPHS = Graphs(directed=False, loops=False)
+EARLIER = "ec8b79c"
 
 
 def against_plain() -> None:
-    ours, counts = timed(lambda: dimensions(MULTIGRAPHS, 64, cache=False))
-    plain, (expected,) = timed(
-        lambda: big_integers.eliminate(schema_of(MULTIGRAPHS).characters, 64)
+    for space, degree, least in ((MULTIGRAPHS, 64, 14), (Tensors("ab"), 42, 5)):
+        schema = schema_of(space)
+        (ours, counts), (plain, expected) = in_turn(
+            partial(dimensions, space, degree, cache=False),
+            partial(
+                big_integers.eliminate, Problem(schema.characters, degree), schema.size_of(None)
+            ),
+        )
+        agree(counts, list(expected.values()))
+        compare(f"{space} to degree {degree}, plain big integers", ours, plain, least=least)
+
+
+def against_earlier() -> None:
+    """Each side checks its result against its own shipped table."""
+    code = "assert invdim.dimensions(invdim.Graphs(), 100, cache=False) == invdim.dimensions(invdim.Graphs(), 100)"  # noqa: E501
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(
+            f"git archive {EARLIER} | tar -xC {folder}", shell=True, check=True, cwd=HERE.parent
+        )
+        (ours, (_, memory)), (theirs, (_, before)) = in_turn(
+            partial(in_new_process, code, 1),
+            partial(in_new_process, code, 1, folder),
+            own_time=True,
+        )
+    compare(f"Graphs() to degree 100, {EARLIER}", ours, theirs, least=3)
+    report(
+        f"  {amount(memory)} against {amount(before)}", memory / before, "times the memory", most=1
     )
-    agree(counts, expected)
-    compare("multigraphs to degree 64, plain big integers", ours, plain, least=2)
 
 
-def _with_workers(degree: int, workers: int) -> list[int]:
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as executor:
+def _with_workers(pool, degree: int) -> list[int]:
+    with pool(2) as executor:
         return dimensions(Graphs(), degree, cache=False, executor=executor)
 
 
-def two_workers() -> None:
-    """Starting the processes is part of the time."""
-    for degree, repeats in ((80, 3), (100, 3), (120, 1)):
-        one, expected = timed(partial(_with_workers, degree, 1), repeats)
-        two, counts = timed(partial(_with_workers, degree, 2), repeats)
-        agree(counts, expected)
-        compare(f"Graphs() to degree {degree}, one worker", two, one, least=1.5)
+def two_cores() -> None:
+    """Against no executor at all. Starting the pool is part of the time."""
+    processes = partial(ProcessPoolExecutor, mp_context=multiprocessing.get_context("spawn"))
+    for degree, repeats in ((80, 7), (100, 3)):
+        (one, expected), *others = in_turn(
+            partial(dimensions, Graphs(), degree, cache=False),
+            *(partial(_with_workers, pool, degree) for pool in (ThreadPoolExecutor, processes)),
+            repeats=repeats,
+        )
+        for name, (two, counts) in zip(("threads", "processes"), others, strict=True):
+            agree(counts, expected)
+            compare(
+                f"Graphs() to degree {degree}, two {name} against one core", two, one, least=1.6
+            )
 
 
-def projections() -> None:
+def projection() -> None:
     """Time one real task of the split that a large cluster takes, and multiply."""
-    for degree in (150, 200):
-        split = chinese_remainders.splits(schema_of(Graphs()).characters, degree, None)[-1]
-        seconds, peak = in_new_process(
-            "from invdim.engines.elimination import chinese_remainders\n"
-            "characters = invdim.schema_of(Graphs()).characters\n"
-            f"split = chinese_remainders.splits(characters, {degree}, None)[-1]\n"
-            f"job = chinese_remainders._job(characters, {degree}, None, split)\n"
-            "job.compute(job.pieces[-job.cost.most :])"
-        )
-        n_pieces = split.n_primes * split.n_values
-        tasks = ceil(n_pieces / split.cost.most)
-        print(
-            f"degree {degree}: {n_pieces} pieces in {tasks} tasks. Measured for one task: "
-            f"{duration(seconds)} and {amount(peak)}; the model says "
-            f"{duration(split.seconds / tasks)} and {amount(split.memory)}. Projected: "
-            f"{duration(tasks * seconds)} of one core, {duration(ceil(tasks / 100) * seconds)} "
-            "on 100 workers",
-            flush=True,
-        )
+    split = chinese_remainders.splits(Problem(schema_of(Graphs()).characters, 200), (None,))[-1]
+    seconds, peak = in_new_process(
+        "from invdim.engines.elimination import chinese_remainders as engine\n"
+        "from invdim.spaces import schema_of\n"
+        "problem = engine.Problem(schema_of(invdim.Graphs()).characters, 200)\n"
+        "job = engine._job(problem, (None,), engine.splits(problem, (None,))[-1])\n"
+        "job.compute(job.pieces[-job.cost.most :])",
+        repeats=1,
+    )
+    n_pieces = split.n_primes * split.n_values
+    tasks = ceil(n_pieces / split.cost.most)
+    print(
+        f"degree 200: {n_pieces} pieces in {tasks} tasks. Measured for one task: "
+        f"{duration(seconds)} and {amount(peak)}; the model says "
+        f"{duration(split.work.seconds / tasks)} and {amount(split.memory)}. Projected: "
+        f"{duration(tasks * seconds)} of one core, {duration(ceil(tasks / 100) * seconds)} "
+        "on 100 workers",
+        flush=True,
+    )
 
 
 if __name__ == "__main__":
-    run(against_plain, two_workers, projections)
+    run(against_plain, against_earlier, two_cores, projection)
