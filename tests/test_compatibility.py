@@ -7,10 +7,12 @@ from dataclasses import dataclass
 
 import pytest
 from brute import SAMPLES
+from click.testing import CliRunner
 from numpy.testing import assert_allclose
 from release import evaluated, promises
 
 from invdim import dimensions, molien_series
+from invdim.cli.main import main
 from invdim.spaces import schema_of
 
 RELEASES = sorted(SAMPLES.glob("release-*"))
@@ -23,7 +25,21 @@ PICKLES = [
 
 @pytest.mark.parametrize("folder", RELEASES, ids=lambda folder: folder.name)
 def test_names_arguments_and_flags_remain(folder):
-    assert set((folder / "promises.txt").read_text().splitlines()) - set(promises()) == set()
+    lost = set((folder / "promises.txt").read_text().splitlines()) - set(promises())
+    # A flag that once had a list of choices may now take more, so these are tried.
+    choices = {line for line in lost if " takes " in line}
+    assert lost == choices
+    others = {
+        "molien": [],
+        "rates": ["--algebraic", "1", "--samples", "9"],
+        "table": ["--max-degree", "1"],
+    }
+    for line in sorted(choices):
+        arguments = [word for word in line.split()[1:] if word != "takes"]
+        arguments += ["--size", "2", *others[arguments[0]]]
+        result = CliRunner().invoke(main, arguments)
+        always_refused = "has no edges" in result.output or "No closed form" in result.output
+        assert result.exit_code == 0 or always_refused, line
 
 
 @pytest.mark.parametrize(("path", "entry"), PICKLES)

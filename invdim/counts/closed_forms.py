@@ -159,9 +159,10 @@ def _of_sets(query: Query) -> ClosedForm:
     characters, kind = query.schema.characters, min(query.schema.characters.kinds)
     n_shapes = len(characters.kinds) * len(characters.weights) * characters.arity()
     if n_shapes > 1 or kind < 0 or query.schema.group:
+        way_out = "Get" if max(characters.kinds) < 0 else "Give a size (--size), or get"
         raise InvalidValueError(
-            f"No closed form is known for {query.schema.words} in the stable range. Give a size "
-            "(--size), or get its terms from dimensions (invdim table)."
+            f"No closed form is known for {query.schema.words} in the stable range. {way_out} "
+            "its terms from dimensions (invdim table)."
         )
     real, binary = (own.coordinates({kind: 1}) for own in (characters.real, characters.binary))
     (weight,), n_marked = characters.weights, characters.output.arity()
