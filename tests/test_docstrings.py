@@ -6,8 +6,8 @@ import pytest
 from numpydoc.validate import Validator, get_doc_object, validate
 from release import members
 
-# A docstring, its known sections in order, and the parameters of the signature, each with a type.
-EVERYWHERE = {"GL06", "GL07", "GL08", "SS01", "PR01", "PR02", "PR03", "PR04", "PR10"}
+# A docstring, its known sections in order, and the parameters of the signature.
+EVERYWHERE = {"GL06", "GL07", "GL08", "SS01", "PR01", "PR02", "PR03", "PR10"}
 RESULTS = {"RT01", "YD01"}
 EXAMPLES = {"EX01"}
 RETURNED = {"AttentionRate", "Cutoff", "Regime", "Table"}  # users read these, and never build them

@@ -103,12 +103,14 @@ class Hypergraphs(Space):
     ----------
     order : int
         The number of nodes in an edge, from 1 to 20.
-    node_dim, edge_dim, binary
+    node_dim, edge_dim : int
         As for `Graphs`.
     directed : bool
         Whether the order of an edge's nodes matters.
     loops : bool
         Whether an edge may hold a node more than once.
+    binary : bool
+        As for `Graphs`.
 
     Attributes
     ----------

@@ -22,11 +22,11 @@ from invdim.engines.methods import Problem, Tally
 from invdim.errors import VerificationError
 from invdim.spaces.characters import Size
 
-PIECE_MEMORY = 2e9
+PIECE_MEMORY = 3e9
 """Bytes that a task stays under, unless it would then hold fewer pieces than `LEAST_TASK`."""
 _SPARE_PRIMES, _MARGIN_BITS = 2, 12
 _BASE_BYTES = 5e7
-_SHARED_BYTES, _LANE_BYTES = 100, 10
+_SHARED_BYTES, _LANE_BYTES = 60, 9
 """For each monomial: what a task shares, and what each piece in it adds."""
 _ENTRY_BYTES = 60
 """For each entry of a piece's result."""

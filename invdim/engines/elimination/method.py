@@ -22,7 +22,9 @@ def method(problem: Problem, sizes: Sequence[Size], by_nodes: bool) -> Method:
     """One run counts the nodes of every kind that has a size, and so serves all the sizes."""
     characters, most = problem.characters, covering(sizes)
     crowding = sum(len(p.character.terms) * (1 + p.binary) for p in characters.parts)
-    affordable = max(1, _MODELLED_TERMS // (crowding * characters.arity() or 1))
+    affordable = max(
+        1, _MODELLED_TERMS // (crowding * characters.arity() * len(characters.kinds) or 1)
+    )
     modelled = problem._replace(max_degree=min(problem.max_degree, _MODELLED_DEGREE, affordable))
     growth = max(1.0, bounded(problem.max_degree) / max(modelled.max_degree, 1)) ** 7
     stable = modelled.filled((None,) * len(most))

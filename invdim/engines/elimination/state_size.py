@@ -9,6 +9,12 @@ from invdim.engines.elimination.order import Integration, integrations
 from invdim.engines.methods import Problem
 from invdim.spaces.characters import Characters, Size, Variable
 
+# The lattice points overcount or undercount in regular ways. These factors and powers were fitted
+# to the sizes of real states: for the highest F_j of a character, its most axes, each further kind
+# in a term, an output, and the whole.
+_CROWDING, _MOST_CROWDING, _ARITY, _FURTHER_KIND, _OUTPUT = 1.0, 5, -0.7, 0.62, 1.4
+_PEAK, _SWEPT, _POWER = 2.3, 2.3, 0.92
+
 
 class Stage(NamedTuple):
     """An integration, with what the engine of residues must know about it in advance."""
@@ -60,10 +66,11 @@ def stages(characters: Characters, max_degree: int) -> tuple[Stage, ...]:
             prices[v] = min(prices.get(u, inf) for u in (v, *sources))
         bounds = {v: reach[v] + extra for v in sorted(reach)}
         del reach[variable]
-        prices.pop(variable, None)
-        found.append(
-            Stage(integration, pivot, bounds, _lattice_points([*prices.values()], max_degree))
-        )
+        own = prices.pop(variable, inf)
+        monomials = _lattice_points([*prices.values()], max_degree)
+        if variable[0] < 0:  # it merges into nothing, so the state is largest while it is there
+            monomials = (monomials * _lattice_points([own, *prices.values()], max_degree)) ** 0.5
+        found.append(Stage(integration, pivot, bounds, monomials))
     return tuple(found)
 
 
@@ -79,14 +86,16 @@ def state_size(problem: Problem, size: Size) -> tuple[float, float]:
     found = stages(characters, max_degree)
     monomials = [monomial for part in characters.parts for monomial, _ in part.character.terms]
     crowding = max((j for monomial in monomials for _, j in monomial), default=1)
-    factor = (1.5 if characters.output.kinds else 1) * (1 + (characters.n_terms > 1) / 4)
+    n_kinds = max((len({kind for kind, _ in monomial}) for monomial in monomials), default=1)
+    factor = min(crowding, _MOST_CROWDING) ** _CROWDING * _FURTHER_KIND ** min(n_kinds - 1, 4)
+    factor *= (characters.arity() or 1) ** _ARITY * (_OUTPUT if characters.output.kinds else 1)
     for kind, nodes in enumerate(size):
         factor *= min(0.22 * characters.most_nodes(kind, max_degree), 0.6 * (nodes or 0)) + 1
     n_marks = min(len({part.mark for part in characters.parts} - {0}), 1000)
     factor *= min(prod(1 + max_degree / (3 * i + 3) for i in range(n_marks)), 1e60)
     peak = max((stage.monomials for stage in found), default=1.0)
     swept = sum(stage.monomials * stage.n_sweeps for stage in found)
-    return 0.9 * factor * crowding**1.3 * peak, 0.5 * factor * crowding**0.6 * swept
+    return _PEAK * (factor * peak) ** _POWER, _SWEPT * (factor * swept) ** _POWER
 
 
 def _lattice_points(prices: list[float], budget: int) -> float:
