@@ -2,22 +2,26 @@
 
 import re
 import subprocess
+from statistics import median
 
 from harness import agree, compare, in_energyflow, in_new_process, peer, report, run, timed
 
 LISTED = "invdim.patterns(invdim.Graphs(directed=False, loops=False), {})"
+REPEATS = 3
 
 
 def energyflow() -> None:
-    printed = in_energyflow(
+    script = (
         "import time, energyflow\nstarted = time.perf_counter()\n"
         "generator = energyflow.Generator(dmax=9, gen_efms=False)\n"
         "print(time.perf_counter() - started, len(generator.specs))"
     )
-    if printed:
-        seconds, count = printed.split()[-2:]
+    if printed := in_energyflow(script):
+        runs = [printed, *(in_energyflow(script) for _ in range(REPEATS - 1))]
+        seconds, count = median(float(text.split()[-2]) for text in runs), printed.split()[-1]
         code = f"assert sum(1 for k in range(10) for _ in {LISTED.format('k')}) == {count}"
-        compare("all patterns up to degree 9", in_new_process(code)[0], float(seconds), least=20)
+        ours, _ = in_new_process(code, repeats=REPEATS)
+        compare("all patterns up to degree 9", ours, seconds, least=20)
 
 
 def nauty() -> None:
@@ -35,14 +39,15 @@ def nauty() -> None:
         return sum(map(int, re.findall(r"(\d+) (?:multi)?graphs generated", printed.stderr)))
 
     listed = LISTED.format("12, connected=True")
-    ours, memory = in_new_process(f"assert sum(1 for _ in {listed}) == 314595")
+    ours, memory = in_new_process(f"assert sum(1 for _ in {listed}) == 314595", repeats=REPEATS)
     for name, last in (("geng | multig", 12), ("the same, simple graphs bypassing multig", 11)):
-        theirs, count = timed(lambda last=last: pipelines(last), 1)
+        theirs, count = timed(lambda last=last: pipelines(last), REPEATS)
         agree(count, 314595)
-        compare(f"connected patterns of degree 12, {name}", ours, theirs, least=1 / 3)
+        compare(f"connected patterns of degree 12, {name}", ours, theirs, least=1)
     report("peak memory", memory / 1e9, "GB", most=1)
-    seconds, _ = in_new_process(f"for pattern in {listed}: str(pattern)")
-    report("with every pattern labelled and written as text", seconds, "s")
+    seconds, _ = in_new_process(f"for pattern in {listed}: str(pattern)", repeats=REPEATS)
+    what = f"listed and written as text: {seconds:.3g} s against {ours:.3g} s for the listing"
+    report(what, seconds / ours, "times", most=6)
 
 
 if __name__ == "__main__":

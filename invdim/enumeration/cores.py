@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
-from itertools import combinations
+from itertools import chain, combinations, islice
 from math import exp, lgamma
 from typing import Any
 
-from invdim.enumeration import nauty
+from invdim.enumeration import chunks, nauty
 from invdim.enumeration.canonical import canonical
 from invdim.enumeration.nauty import Edge
 
@@ -22,6 +22,13 @@ def cores(n_nodes: int, n_edges: int) -> list[Core]:
     if n_edges == pairs:
         return [tuple(combinations(range(n_nodes), 2))]
     candidates = (_thinned if _is_dense(n_nodes, n_edges) else _grown)(n_nodes, n_edges)
+    first = list(islice(candidates, chunks.LEAST))
+    candidates = chain(first, candidates)
+    if n_edges <= chunks.MAX_DEGREE and len(first) == chunks.LEAST:
+        from invdim.enumeration.batch import distinct_cores
+
+        parts = chunks.chunks(candidates, chunks.MOST)
+        return sorted({core for part in parts for core in distinct_cores(n_nodes, part)})
     distinct = {nauty.certificate(n_nodes, edges): edges for edges in candidates}
     forms = (canonical(n_nodes, nauty.plain(e), False) for e in distinct.values())
     return sorted(tuple(f[:2] for f in form.factors) for form in forms)

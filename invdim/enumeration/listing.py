@@ -6,25 +6,35 @@ multisets of smaller ones. So only cores need labels, and they are few; their de
 up to their automorphisms. The order of every loop here is part of the promised order.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, combinations, combinations_with_replacement, islice, product
-from operator import itemgetter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import (
+    chain,
+    combinations,
+    combinations_with_replacement,
+    count,
+    product,
+    repeat,
+    starmap,
+)
+from operator import add, itemgetter
 from typing import Any
 
 from invdim.enumeration.cores import Core, automorphisms, cores, seconds_for, seconds_for_group
-from invdim.enumeration.factors import NODE, Factor, NodesAndEdges
+from invdim.enumeration.factors import Factor, NodesAndEdges
 from invdim.enumeration.multisets import Multisets
 from invdim.enumeration.tables import Tables
+from invdim.enumeration.trees import CLOSE, OPEN, Tree, factors_in, spelled
 
 Channels = tuple[int, ...]
 Bundle = tuple[Channels, ...]
 """The factors between two nodes; if directed, those forwards and then those backwards."""
-Tree = tuple[Channels, Channels, tuple[Any, ...]]
-"""The root's attributes, its loops, and its branches. A branch is a tree, then its bundle."""
-Recipe = tuple[int, Core, tuple[Any, ...]]
-"""A skeleton's nodes and edges, then a tree for each node and a flattened bundle for each edge."""
+Recipe = tuple[Core, tuple[Tree, ...], Bundle]
+"""A skeleton's edges, a tree for each of its nodes, and the bundles of its edges, flattened."""
+Move = Callable[[Any], Any]
+Action = tuple[int, int, Move, Move]
+"""The first node that an automorphism moves, its image, and how it permutes trees and bundles."""
 
-_CHUNK = 20_000
+_flat = chain.from_iterable
 
 
 class Listing:
@@ -36,8 +46,9 @@ class Listing:
         self._bundles = tables.of(self._make_bundles)
         self._trees = tables.of(lambda k, v: self._make_trees(k, v, v))
         self._branches = tables.of(self._make_branches)
-        self._tree_rows = tables.of(self._make_tree_rows)
+        self._tree_rows = tables.of(lambda *shape: _flat(self._make_tree_rows(*shape)))
         self._bundle_rows = tables.of(self._make_bundle_rows)
+        self._actions = tables.of(self._make_actions)
         self._forests = Multisets(
             self._branches, lambda k, v: v <= k and self._holds(k, v, v), tables
         )
@@ -56,6 +67,9 @@ class Listing:
 
     def connected(self, degree: int, nodes: int) -> Iterator[Recipe]:
         """The connected patterns with exactly this degree and number of nodes."""
+        return _flat(self._runs(degree, nodes))
+
+    def _runs(self, degree: int, nodes: int) -> Iterator[Iterable[Recipe]]:
         if not degree or not 1 <= nodes <= (degree + 1 if self._edges.dim else 1):
             return
         if not self._holds(degree, nodes, nodes * (nodes - 1) // 2):
@@ -67,12 +81,12 @@ class Listing:
                 if self._holds(degree, nodes, m + nodes - n):
                     yield from self._on_cores(n, m, degree, nodes)
 
-    def _on_trees(self, degree: int, nodes: int) -> Iterator[Recipe]:
+    def _on_trees(self, degree: int, nodes: int) -> Iterator[Iterable[Recipe]]:
         if nodes != 2:
             trees = self._make_trees(degree, nodes, (nodes - 1) // 2)
-            yield from ((1, (), (tree,)) for tree in trees)
+            yield zip(repeat(()), zip(trees), repeat(()))
         if nodes % 2 == 0:
-            yield from self._two_equal_halves(degree, nodes // 2)
+            yield self._two_equal_halves(degree, nodes // 2)
 
     def _room(self, degree: int) -> int:
         """How many of so many factors the channels of one entry can take."""
@@ -106,36 +120,37 @@ class Listing:
                 forests = self._forests(degree - own, nodes - 1, widest)
                 if (first := next(forests, None)) is None:
                     break  # nor has any other root
-                yield from ((*root, forest) for forest in chain([first], forests))
+                start = OPEN + spelled(root)
+                for forest in chain([first], forests):
+                    yield f"{start}{''.join(forest)}{CLOSE}"
 
-    def _make_branches(self, degree: int, nodes: int) -> Iterator[tuple[Any, ...]]:
+    def _make_branches(self, degree: int, nodes: int) -> Iterator[str]:
         for k in range(degree - nodes + 1, 0, -1):
-            for bundle in self._bundles(k):
-                yield from ((tree, *bundle) for tree in self._trees(degree - k, nodes))
+            for bundle in map(spelled, self._bundles(k)):
+                yield from (tree + bundle for tree in self._trees(degree - k, nodes))
 
     def _two_equal_halves(self, degree: int, half: int) -> Iterator[Recipe]:
         edge = ((0, 1),)
-        rows = (
-            (a, b, *bundle)
+        return (
+            (edge, (a, b), bundle)
             for k in range(degree - 2 * half + 2, 0, -1)
             for bundle in self._make_bundles(k)
             for first in range(degree - k - half + 1, half - 2, -1)
             for a, b in product(self._trees(first, half), self._trees(degree - k - first, half))
+            if b < a or (b == a and bundle[::-1] <= bundle)
         )
-        swap = self._action(edge, (1, 0))
-        return ((2, edge, row) for row in rows if swap(row) <= row)
 
-    def _make_tree_rows(self, length: int, degree: int, nodes: int) -> Iterator[tuple[Tree, ...]]:
+    def _make_tree_rows(self, length: int, degree: int, nodes: int) -> Iterator[Iterable[Any]]:
         if not self._holds(degree, nodes, nodes - length):
             return
         if length == 1:
-            yield from zip(self._trees(degree, nodes))
+            yield zip(self._trees(degree, nodes))
             return
         for v in range(nodes - length + 1, 0, -1):
             for k in range(degree - (nodes - v - length + 1), v - 2, -1):
                 if trees := self._trees(k, v):
                     rests = self._tree_rows(length - 1, degree - k, nodes - v)
-                    yield from ((tree, *rest) for tree in trees for rest in rests)
+                    yield starmap(add, product(zip(trees), rests))
 
     def _make_bundle_rows(self, length: int, degree: int) -> Iterator[Bundle]:
         if not self._holds(degree, 0, length):
@@ -148,59 +163,93 @@ class Listing:
                 rests = self._bundle_rows(length - 1, degree - k)
                 yield from (bundle + rest for bundle in bundles for rest in rests)
 
-    def _decorations(self, n: int, m: int, degree: int, nodes: int) -> Iterator[tuple[Any, ...]]:
+    def _decorations(self, n: int, m: int, degree: int, nodes: int) -> Iterator[Any]:
+        """Rows of trees and rows of bundles, for each way to share the degree between them."""
         for k in range(degree - (nodes - n), m - 1, -1):
             if self._holds(k, 0, m) and self._holds(degree - k, nodes, nodes - n):
-                trees = self._tree_rows(n, degree - k, nodes)
-                yield from (row + rest for rest in self._bundle_rows(m, k) for row in trees)
+                trees, bundles = self._tree_rows(n, degree - k, nodes), self._bundle_rows(m, k)
+                if trees and bundles:
+                    yield trees, bundles
 
-    def _on_cores(self, n: int, m: int, degree: int, nodes: int) -> Iterator[Recipe]:
-        def chunks(skip: int) -> Iterator[list[Any]]:
-            rows = islice(self._decorations(n, m, degree, nodes), skip, None)
-            return iter(lambda: list(islice(rows, _CHUNK)), [])
-
+    def _on_cores(self, n: int, m: int, degree: int, nodes: int) -> Iterator[Iterable[Recipe]]:
         self._tables.expect(seconds_for(n, m))
-        first = next(chunks(0), [])
-        for core in cores(n, m) if first else ():
-            self._tables.expect(seconds_for_group(n, core) if len(first) > 1 else 0)
-            group = automorphisms(n, core) if len(first) > 1 else []
-            actions = self._tables.listed(self._action(core, element) for element in group)
-            for rows in chain([first], chunks(_CHUNK) if len(first) == _CHUNK else ()):
-                for action in actions:  # of each orbit, only the greatest row stays
-                    rows = [row for row in rows if action(row) <= row]
-                yield from [(n, core, row) for row in rows]
+        if not any(self._decorations(n, m, degree, nodes)):
+            return
+        if all(len(t) == len(b) == 1 for t, b in self._decorations(n, m, degree, nodes)):
+            # No automorphism can change a row that is the only one of its degree.
+            for core in cores(n, m):
+                yield [(core, t[0], b[0]) for t, b in self._decorations(n, m, degree, nodes)]
+            return
+        for core in cores(n, m):
+            actions = self._actions(n, core)
+            for trees, bundles in self._decorations(n, m, degree, nodes):
+                yield _decorated(core, trees, bundles, actions)
 
-    def _action(self, edges: Core, image: Sequence[int]) -> Callable[[Any], Any]:
-        """How an automorphism permutes a row of decorations."""
-        arcs = [arc for i, j in edges for arc in [(i, j), (j, i)][: 1 + self._directed]]
-        place = {arc: slot for slot, arc in enumerate(arcs, len(image))}
-        moved = [place.get((image[i], image[j])) or place[image[j], image[i]] for i, j in arcs]
-        return itemgetter(*image, *moved)
+    def _make_actions(self, n: int, core: Core) -> Iterator[Action]:
+        self._tables.expect(seconds_for_group(n, core))
+        arcs = _arcs(core, self._directed)
+        slot = [[0] * n for _ in range(n)]
+        for place, (i, j) in enumerate(arcs):
+            slot[i][j] = place
+            if not self._directed:
+                slot[j][i] = place
+        for image in automorphisms(n, core):
+            first, slots = 0, [slot[image[i]][image[j]] for i, j in arcs]
+            while image[first] == first:
+                first += 1
+            yield first, image[first], itemgetter(*image), itemgetter(*slots)
 
 
-def _chosen(choose: Callable[..., Iterator[Channels]], dim: int, count: int) -> Iterator[Channels]:
+def _decorated(
+    core: Core, trees: Sequence[Any], bundles: Sequence[Bundle], actions: Sequence[Action]
+) -> Iterator[Recipe]:
+    """The greatest decoration of each orbit. Bundles decide only where the trees stay the same."""
+    for i, j in sorted({action[:2] for action in actions}):  # one tree decides for most rows
+        trees = [row for row in trees if row[j] <= row[i]]
+    allowed: dict[tuple[Move, ...], set[int]] = {}
+    rows = []
+    for row in trees:
+        fixing = []
+        for i, j, move, on_bundles in actions:
+            if row[i] == row[j]:
+                if (image := move(row)) == row:
+                    fixing.append(on_bundles)
+                elif image > row:
+                    break
+        else:
+            if (moves := tuple(fixing)) not in allowed:
+                allowed[moves] = _greatest(bundles, moves)
+            rows.append((row, allowed[moves]))
+    return ((core, row, rest) for k, rest in enumerate(bundles) for row, kept in rows if k in kept)
+
+
+def _greatest(rows: Sequence[Any], moves: Iterable[Move]) -> set[int]:
+    """The places of the rows that no move makes greater."""
+    places: Iterable[int] = range(len(rows))
+    for move in moves:
+        places = [k for k in places if move(row := rows[k]) <= row]
+    return set(places)
+
+
+def _chosen(choose: Callable[..., Iterator[Channels]], dim: int, size: int) -> Iterator[Channels]:
     """itertools spends time on both numbers even where one of them settles the answer."""
-    return choose(range(dim), count) if dim and count else iter([()] * (not count))
+    return choose(range(dim), size) if dim and size else iter([()] * (not size))
 
 
 def expand(recipes: Sequence[Recipe]) -> list[Factor]:
     """The factors of a union of recipes."""
     factors: list[Factor] = []
-    trees: list[Tree] = []
-
-    def tie(i: int, j: int, bundle: Sequence[Channels]) -> None:
-        for ends, channels in zip(((i, j), (j, i)), bundle, strict=False):
-            factors.extend((*ends, channel, 1) for channel in channels)
-
-    for n, edges, row in recipes:
-        first, width = len(trees), (len(row) - n) // max(len(edges), 1)
-        trees += row[:n]
-        for slot, (i, j) in enumerate(edges):
-            tie(first + i, first + j, row[n + slot * width : n + (slot + 1) * width])
-    for node, (attributes, loops, branches) in enumerate(trees):
-        tie(node, NODE, [attributes])
-        tie(node, node, [loops])
-        for tree, *bundle in branches:
-            tie(node, len(trees), bundle)
-            trees.append(tree)
+    fresh = count()
+    for edges, trees, bundles in recipes:
+        roots = [next(fresh) for _ in trees]
+        for root, tree in zip(roots, trees, strict=True):
+            factors += factors_in(tree, root, fresh)
+        arcs = _arcs(edges, directed=len(bundles) > len(edges))
+        for (i, j), channels in zip(arcs, bundles, strict=True):
+            factors += [(roots[i], roots[j], channel, 1) for channel in channels]
     return factors
+
+
+def _arcs(edges: Core, directed: bool) -> Core:
+    """The ends of each list of channels in a row of bundles."""
+    return tuple(arc for i, j in edges for arc in [(i, j), (j, i)]) if directed else edges

@@ -9,7 +9,7 @@ from typing import Any
 from invdim._support.digits import to_digits
 from invdim._support.limits import forcing, is_forced, refuse_if_costly, refuse_unless_forced
 from invdim._support.validation import check_choice, check_flag, check_integer, shown
-from invdim.enumeration import conversion, notation
+from invdim.enumeration import chunks, conversion, notation
 from invdim.enumeration.canonical import (
     Component,
     canonical_components,
@@ -70,14 +70,16 @@ class Pattern:
     (6, 4, 4)
     """
 
-    __slots__ = ("_found", "_recipes", "_space", "_tensors")
+    __slots__ = ("_found", "_place", "_recipes", "_space", "_tensors", "_texts")
     _space: Space
     _tensors: NodesAndEdges
     _recipes: Sequence[Recipe]
     _found: tuple[Component, ...] | None
+    _texts: chunks.Texts | None
+    _place: int
 
     def __init__(self, space: Space, text: str, *, force: bool = False) -> None:
-        self._space, self._tensors = space, (tensors := tensors_of(space))
+        self._space, self._tensors, self._texts = space, (tensors := tensors_of(space)), None
         if not isinstance(text, str):
             raise InvalidTypeError(f"text must be a str such as 'a-b b-c', but is {shown(text)}.")
         with _within_reach("This pattern"), forcing(check_flag("force", force)):
@@ -212,6 +214,8 @@ class Pattern:
         return partial(Pattern, force=True), (self._space, str(self))
 
     def __str__(self) -> str:
+        if self._texts is not None:
+            return self._texts[self._place]
         return notation.write(factors_of(self), self._tensors)
 
     def __repr__(self) -> str:
@@ -224,6 +228,7 @@ class Pattern:
 def _made(space: Space, tensors: NodesAndEdges, recipes: Sequence[Recipe], found: Any) -> Pattern:
     new = object.__new__(Pattern)
     new._space, new._tensors, new._recipes, new._found = space, tensors, recipes, found
+    new._texts = None
     return new
 
 
@@ -304,9 +309,19 @@ def _stream(
     space: Space, degree: int, most: int, connected: bool, force: bool
 ) -> Iterator[Pattern]:
     tensors, tables = tensors_of(space), Tables(degree, force)
-    listing = Listing(tensors, tables)
+    listing, new = Listing(tensors, tables), object.__new__
     with _within_reach("This degree or space"):
         for n in range(most + 1):
+            if connected and chunks.suits(tensors, degree):
+                for chunk in chunks.chunks(listing.connected(degree, n), 1):
+                    tables.started()
+                    texts = chunks.Texts(n, chunk, tensors) if len(chunk) >= chunks.LEAST else None
+                    for place, recipe in enumerate(chunk):
+                        made = new(Pattern)  # as in _made, whose call would double the cost
+                        made._space, made._tensors, made._recipes = space, tensors, (recipe,)
+                        made._found, made._texts, made._place = None, texts, place
+                        yield made
+                continue
             found = zip(listing.connected(degree, n)) if connected else listing.unions(degree, n)
             for recipes in found:
                 tables.started()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import cache
+from itertools import islice
 from math import inf
 from typing import Any
 
@@ -13,7 +14,7 @@ MAX_MEMORY_AT_FIRST = 1e8
 
 
 class Tables:
-    """Turns streams into lists, and counts their memory against a limit."""
+    """Turns streams into tuples, and counts their memory against a limit."""
 
     def __init__(self, degree: int, force: bool) -> None:
         self._limit, self._patience = MAX_MEMORY_AT_FIRST, float(MAX_SECONDS)
@@ -35,24 +36,24 @@ class Tables:
         with limits.forcing(self._force):
             limits.refuse_unless_forced(f"{reason} Lower the degree, or choose a smaller space.")
 
-    def listed(self, things: Iterable[Any]) -> list[Any]:
+    def listed(self, things: Iterable[Any]) -> tuple[Any, ...]:
         """All the things, for passing use, unless they pass the limit."""
         found = self._kept(things)
         self._memory -= self._entry * len(found)
         return found
 
-    def of(self, make: Callable[..., Iterable[Any]]) -> Callable[..., list[Any]]:
+    def of(self, make: Callable[..., Iterable[Any]]) -> Callable[..., tuple[Any, ...]]:
         """A function that makes each table once, and keeps it."""
         return cache(lambda *arguments: self._kept(make(*arguments)))
 
-    def _kept(self, things: Iterable[Any]) -> list[Any]:
-        found = []
-        for thing in things:
-            found.append(thing)
-            self._memory += self._entry
+    def _kept(self, things: Iterable[Any]) -> tuple[Any, ...]:
+        found, stream = [], iter(things)
+        while some := list(islice(stream, 64)):
+            found += some
+            self._memory += self._entry * len(some)
             if self._memory > self._limit:
                 self._refuse(
                     f"The next pattern needs more than the limit of {amount(self._limit)}."
                 )
                 self._limit = inf
-        return found
+        return tuple(found)  # unlike a list, the garbage collector soon stops looking through it

@@ -11,7 +11,7 @@ from brute import CONVENTIONS, count_orbits, random_space
 
 from invdim import Graphs, InvdimError, LimitError, Sets, ambient_dimension, dimension, patterns
 from invdim._support.limits import is_forced
-from invdim.enumeration import cores, listing, nauty, tables
+from invdim.enumeration import cores, nauty, tables
 
 PLAIN = Graphs(directed=False, loops=False)
 SIMPLE = Graphs(directed=False, loops=False, binary=True)
@@ -112,12 +112,6 @@ def test_force_lifts_the_limits_of_one_listing(monkeypatch):
     with pytest.raises(LimitError, match="next pattern"):
         list(patterns(PLAIN, 6))
     assert [is_forced() for _ in patterns(PLAIN, 6, force=True)] == [False] * 212
-
-
-def test_chunks_do_not_change_the_order(monkeypatch):
-    whole = list(patterns(PLAIN, 6))
-    monkeypatch.setattr(listing, "_CHUNK", 3)
-    assert list(patterns(PLAIN, 6)) == whole
 
 
 def digest():

@@ -1,0 +1,40 @@
+"""Rooted trees as strings, which are quick to compare and no work for the garbage collector.
+
+A tree is `<`, the root's attributes, its loops, its branches and `.`; a branch is a tree, then the
+bundle that ties it to its parent. Each end mark sorts before whatever could stand in its place, so
+the strings sort as the nested lists would. The order of patterns rests on that.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from invdim.enumeration.factors import NODE, Factor
+
+Tree = str
+OPEN, CLOSE = "<", "."
+
+_PART = re.compile(r"[<.]|\w*,")
+_CHANNEL = re.compile(r"\d+")
+
+
+def spelled(lists: Iterable[Iterable[int]]) -> str:
+    """Lists of channels. A letter gives the length of each number, and a comma ends each list."""
+    return "".join(
+        "".join([chr(ord("a") + len(digits)) + digits for digits in map(str, channels)]) + ","
+        for channels in lists
+    )
+
+
+def factors_in(tree: Tree, root: int, fresh: Iterator[int]) -> Iterator[Factor]:
+    """The factors of a tree, whose other nodes get fresh numbers."""
+    path: list[int] = []
+    for part in _PART.findall(tree):
+        if part == OPEN:
+            path.append(node := next(fresh) if path else root)
+            entries = iter([(node, NODE), (node, node)])
+        elif part != CLOSE:
+            i, j = next(entries)
+            yield from [(i, j, int(channel), 1) for channel in _CHANNEL.findall(part)]
+        elif len(path) > 1:
+            node = path.pop()
+            entries = iter([(path[-1], node), (node, path[-1])])

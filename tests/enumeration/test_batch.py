@@ -1,0 +1,63 @@
+"""Labelling many graphs at once gives what labelling each alone does."""
+
+import itertools
+import random
+
+import pytest
+
+from invdim import Graphs, Pattern, patterns
+from invdim.enumeration import batch, chunks, cores
+from invdim.enumeration.canonical import canonical_components, joined
+from invdim.enumeration.factors import tensors_of
+from invdim.enumeration.listing import Listing, expand
+from invdim.enumeration.notation import write
+from invdim.enumeration.tables import Tables
+from invdim.enumeration.trees import spelled
+
+PLAIN = Graphs(directed=False, loops=False)
+SIMPLE = Graphs(directed=False, loops=False, binary=True)
+TENSORS = tensors_of(PLAIN)
+
+
+def alone(recipe):
+    return write(joined(canonical_components(expand([recipe]), False)), TENSORS)
+
+
+@pytest.mark.parametrize(
+    ("space", "degree", "size"),
+    [(PLAIN, 8, None), (SIMPLE, 9, None), (PLAIN, chunks.MAX_DEGREE, 4), (SIMPLE, 15, 7)],
+)
+def test_a_listing_is_the_same_without_chunks(space, degree, size, monkeypatch):
+    def listed(least):
+        monkeypatch.setattr(chunks, "LEAST", least)
+        cores.cores.cache_clear()
+        return [str(p) for p in patterns(space, degree, size=size, connected=True)]
+
+    assert listed(2) == listed(10**9)
+
+
+@pytest.mark.parametrize("nodes", [2, 3, 5, 6, 10, 13, 16])
+def test_the_highest_degree(nodes):
+    """Among them are the graphs with the most distinct powers for their nodes."""
+    listing = Listing(TENSORS, Tables(chunks.MAX_DEGREE, True))
+    recipes = list(itertools.islice(listing.connected(chunks.MAX_DEGREE, nodes), 20_000))
+    recipes = random.Random(nodes).sample(recipes, min(len(recipes), 300))
+    assert batch.texts(nodes, recipes, TENSORS) == [alone(recipe) for recipe in recipes]
+
+
+def test_the_widest_search():
+    legs = ((), ("<,," + "<,,<,,.b0,.b0," * 7 + ".",), ())
+    assert batch.texts(15, [legs], TENSORS) == [alone(legs)]
+
+
+def test_patterns_may_be_written_late_and_in_any_order():
+    listed = list(patterns(PLAIN, 7, connected=True))
+    for pattern in random.Random(0).sample(listed, len(listed)):
+        read = Pattern(PLAIN, str(pattern))
+        assert (read, str(read)) == (pattern, str(pattern))
+
+
+def test_spelled_channels_sort_as_their_lists():
+    lists = [c for k in range(3) for c in itertools.product([0, 9, 10, 99, 100, 10**7], repeat=k)]
+    pairs = list(itertools.product(lists, repeat=2))
+    assert sorted(pairs, key=spelled) == sorted(pairs)
