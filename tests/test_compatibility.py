@@ -30,13 +30,13 @@ def test_names_arguments_and_flags_remain(folder):
     choices = {line for line in lost if " takes " in line}
     assert lost == choices
     others = {
-        "molien": [],
+        "molien": ["--size", "2"],
         "rates": ["--algebraic", "1", "--samples", "9"],
         "table": ["--max-degree", "1"],
     }
     for line in sorted(choices):
         arguments = [word for word in line.split()[1:] if word != "takes"]
-        arguments += ["--size", "2", *others[arguments[0]]]
+        arguments += [*others[arguments[0]]]
         result = CliRunner().invoke(main, arguments)
         always_refused = "has no edges" in result.output or "No closed form" in result.output
         assert result.exit_code == 0 or always_refused, line
