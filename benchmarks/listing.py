@@ -2,12 +2,10 @@
 
 import re
 import subprocess
-from statistics import median
 
-from harness import agree, compare, in_energyflow, in_new_process, peer, report, run, timed
+from harness import agree, compare, in_energyflow, in_new_process, in_turn, peer, report, run, timed
 
 LISTED = "invdim.patterns(invdim.Graphs(directed=False, loops=False), {})"
-REPEATS = 3
 
 
 def energyflow() -> None:
@@ -16,12 +14,17 @@ def energyflow() -> None:
         "generator = energyflow.Generator(dmax=9, gen_efms=False)\n"
         "print(time.perf_counter() - started, len(generator.specs))"
     )
-    if printed := in_energyflow(script):
-        runs = [printed, *(in_energyflow(script) for _ in range(REPEATS - 1))]
-        seconds, count = median(float(text.split()[-2]) for text in runs), printed.split()[-1]
-        code = f"assert sum(1 for k in range(10) for _ in {LISTED.format('k')}) == {count}"
-        ours, _ = in_new_process(code, repeats=REPEATS)
-        compare("all patterns up to degree 9", ours, seconds, least=20)
+    if not (printed := in_energyflow(script)):
+        return
+    code = (
+        f"assert sum(1 for k in range(10) for _ in {LISTED.format('k')}) == {printed.split()[-1]}"
+    )
+    (ours, _), (theirs, _) = in_turn(
+        lambda: in_new_process(code, 1),
+        lambda: [float(in_energyflow(script).split()[-2])],
+        own_time=True,
+    )
+    compare("all patterns up to degree 9", ours, theirs, least=20)
 
 
 def nauty() -> None:
@@ -39,15 +42,20 @@ def nauty() -> None:
         return sum(map(int, re.findall(r"(\d+) (?:multi)?graphs generated", printed.stderr)))
 
     listed = LISTED.format("12, connected=True")
-    ours, memory = in_new_process(f"assert sum(1 for _ in {listed}) == 314595", repeats=REPEATS)
-    for name, last in (("geng | multig", 12), ("the same, simple graphs bypassing multig", 11)):
-        theirs, count = timed(lambda last=last: pipelines(last), REPEATS)
-        agree(count, 314595)
-        compare(f"connected patterns of degree 12, {name}", ours, theirs, least=1)
+    (ours, (_, memory)), (best, (_, count)), (text, _) = in_turn(
+        lambda: in_new_process(f"assert sum(1 for _ in {listed}) == 314595", 1),
+        lambda: timed(lambda: pipelines(11), 1),
+        lambda: in_new_process(f"for pattern in {listed}: str(pattern)", 1),
+        repeats=5,
+        own_time=True,
+    )
+    plain, plain_count = timed(lambda: pipelines(12))
+    agree((count, plain_count), (314595, 314595))
+    compare("connected patterns of degree 12, geng | multig", ours, plain, least=1)
+    compare("the same, simple graphs bypassing multig", ours, best, least=1)
     report("peak memory", memory / 1e9, "GB", most=1)
-    seconds, _ = in_new_process(f"for pattern in {listed}: str(pattern)", repeats=REPEATS)
-    what = f"listed and written as text: {seconds:.3g} s against {ours:.3g} s for the listing"
-    report(what, seconds / ours, "times", most=6)
+    what = f"listed and written as text: {text:.3g} s against {ours:.3g} s for the listing alone"
+    report(what, text / ours, "times", most=6)
 
 
 if __name__ == "__main__":

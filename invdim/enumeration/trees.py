@@ -7,6 +7,7 @@ the strings sort as the nested lists would. The order of patterns rests on that.
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 from invdim.enumeration.factors import NODE, Factor
 
@@ -19,10 +20,13 @@ _CHANNEL = re.compile(r"\d+")
 
 def spelled(lists: Iterable[Iterable[int]]) -> str:
     """Lists of channels. A letter gives the length of each number, and a comma ends each list."""
-    return "".join(
-        "".join([chr(ord("a") + len(digits)) + digits for digits in map(str, channels)]) + ","
-        for channels in lists
-    )
+    text = ""
+    for channels in lists:
+        for channel, run in groupby(channels):
+            digits = str(channel)
+            text += (chr(ord("a") + len(digits)) + digits) * len(list(run))
+        text += ","
+    return text
 
 
 def factors_in(tree: Tree, root: int, fresh: Iterator[int]) -> Iterator[Factor]:
