@@ -71,7 +71,7 @@ def _ends(core: Any) -> bytes:
 
 def _powers(n_nodes: int, recipes: Sequence[Any]) -> Array:
     """The power of each edge of each recipe, at one of its two places in a matrix."""
-    cores, trees, bundles = zip(*recipes, strict=True)
+    cores, bundles, trees = zip(*recipes, strict=True)
     powers = np.zeros((n_nodes, n_nodes, len(recipes)), np.uint8)
     depth, power = _nodes("".join(chain.from_iterable(trees)))
     graph, latest = np.arange(len(recipes)), np.zeros((n_nodes, len(recipes)), np.intp)
@@ -84,7 +84,7 @@ def _powers(n_nodes: int, recipes: Sequence[Any]) -> Array:
     graph = np.repeat(graph, _numbers(bytes(map(len, cores))))
     ends = _numbers(b"".join(map(_ends, cores))).reshape(-1, 2).T
     i, j = (roots % n_nodes)[first[graph] + ends]
-    powers[i, j, graph] = _numbers(bytes(map(len, chain.from_iterable(bundles))))
+    powers[i, j, graph] = _numbers(bytes(map(len, chain.from_iterable(bundles)))) // 2
     return powers
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
-from itertools import chain, combinations, islice
+from itertools import combinations
 from math import exp, lgamma
 from typing import Any
 
@@ -22,9 +22,8 @@ def cores(n_nodes: int, n_edges: int) -> list[Core]:
     if n_edges == pairs:
         return [tuple(combinations(range(n_nodes), 2))]
     candidates = (_thinned if _is_dense(n_nodes, n_edges) else _grown)(n_nodes, n_edges)
-    first = list(islice(candidates, chunks.LEAST))
-    candidates = chain(first, candidates)
-    if n_edges <= chunks.MAX_DEGREE and len(first) == chunks.LEAST:
+    # Smaller cores are too few to pay for importing NumPy.
+    if n_nodes >= 7 and 10 <= n_edges <= chunks.MAX_DEGREE:
         from invdim.enumeration.batch import distinct_cores
 
         parts = chunks.chunks(candidates, chunks.MOST)

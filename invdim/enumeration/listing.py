@@ -11,6 +11,7 @@ from itertools import (
     chain,
     combinations,
     combinations_with_replacement,
+    compress,
     count,
     product,
     repeat,
@@ -23,13 +24,12 @@ from invdim.enumeration.cores import Core, automorphisms, cores, seconds_for, se
 from invdim.enumeration.factors import Factor, NodesAndEdges
 from invdim.enumeration.multisets import Multisets
 from invdim.enumeration.tables import Tables
-from invdim.enumeration.trees import CLOSE, OPEN, Tree, factors_in, spelled
+from invdim.enumeration.trees import CLOSE, OPEN, Channels, Tree, factors_at, factors_in, spelled
 
-Channels = tuple[int, ...]
 Bundle = tuple[Channels, ...]
 """The factors between two nodes; if directed, those forwards and then those backwards."""
-Recipe = tuple[Core, tuple[Tree, ...], Bundle]
-"""A skeleton's edges, a tree for each of its nodes, and the bundles of its edges, flattened."""
+Recipe = tuple[Core, Bundle, tuple[Tree, ...]]
+"""A skeleton's edges, their bundles, flattened, and a tree for each of its nodes."""
 Move = Callable[[Any], Any]
 Action = tuple[int, int, Move, Move]
 """The first node that an automorphism moves, its image, and how it permutes trees and bundles."""
@@ -84,7 +84,7 @@ class Listing:
     def _on_trees(self, degree: int, nodes: int) -> Iterator[Iterable[Recipe]]:
         if nodes != 2:
             trees = self._make_trees(degree, nodes, (nodes - 1) // 2)
-            yield zip(repeat(()), zip(trees), repeat(()))
+            yield zip(repeat(()), repeat(()), zip(trees))
         if nodes % 2 == 0:
             yield self._two_equal_halves(degree, nodes // 2)
 
@@ -120,19 +120,19 @@ class Listing:
                 forests = self._forests(degree - own, nodes - 1, widest)
                 if (first := next(forests, None)) is None:
                     break  # nor has any other root
-                start = OPEN + spelled(root)
+                start = OPEN + "".join(root)
                 for forest in chain([first], forests):
                     yield f"{start}{''.join(forest)}{CLOSE}"
 
     def _make_branches(self, degree: int, nodes: int) -> Iterator[str]:
         for k in range(degree - nodes + 1, 0, -1):
-            for bundle in map(spelled, self._bundles(k)):
+            for bundle in map("".join, self._bundles(k)):
                 yield from (tree + bundle for tree in self._trees(degree - k, nodes))
 
     def _two_equal_halves(self, degree: int, half: int) -> Iterator[Recipe]:
         edge = ((0, 1),)
         return (
-            (edge, (a, b), bundle)
+            (edge, bundle, (a, b))
             for k in range(degree - 2 * half + 2, 0, -1)
             for bundle in self._make_bundles(k)
             for first in range(degree - k - half + 1, half - 2, -1)
@@ -178,7 +178,7 @@ class Listing:
         if all(len(t) == len(b) == 1 for t, b in self._decorations(n, m, degree, nodes)):
             # No automorphism can change a row that is the only one of its degree.
             for core in cores(n, m):
-                yield [(core, t[0], b[0]) for t, b in self._decorations(n, m, degree, nodes)]
+                yield [(core, b[0], t[0]) for t, b in self._decorations(n, m, degree, nodes)]
             return
         for core in cores(n, m):
             actions = self._actions(n, core)
@@ -204,49 +204,51 @@ def _decorated(
     core: Core, trees: Sequence[Any], bundles: Sequence[Bundle], actions: Sequence[Action]
 ) -> Iterator[Recipe]:
     """The greatest decoration of each orbit. Bundles decide only where the trees stay the same."""
-    for i, j in sorted({action[:2] for action in actions}):  # one tree decides for most rows
+    pairs = sorted({action[:2] for action in actions})
+    for i, j in pairs:  # one pair of trees decides for most rows
         trees = [row for row in trees if row[j] <= row[i]]
-    allowed: dict[tuple[Move, ...], set[int]] = {}
-    rows = []
-    for row in trees:
-        fixing = []
-        for i, j, move, on_bundles in actions:
-            if row[i] == row[j]:
-                if (image := move(row)) == row:
-                    fixing.append(on_bundles)
-                elif image > row:
-                    break
-        else:
-            if (moves := tuple(fixing)) not in allowed:
-                allowed[moves] = _greatest(bundles, moves)
-            rows.append((row, allowed[moves]))
-    return ((core, row, rest) for k, rest in enumerate(bundles) for row, kept in rows if k in kept)
+    tied = {(i, j): [row for row in trees if row[j] == row[i]] for i, j in pairs}
+    fixing: dict[Any, list[Move]] = {}
+    lesser = set()
+    for i, j, on_trees, on_bundles in actions:
+        for row in tied[i, j]:
+            if (image := on_trees(row)) > row:
+                lesser.add(row)
+            elif image == row:
+                fixing.setdefault(row, []).append(on_bundles)
+    trees = [row for row in trees if row not in lesser] if lesser else trees
+    recipes = product([core], bundles, trees)
+    if len(bundles) == 1:
+        return recipes
+    groups = [tuple(fixing.get(row, ())) for row in trees]
+    flags = {moves: _greatest(bundles, moves) for moves in set(groups)}
+    return compress(recipes, _flat(zip(*map(flags.__getitem__, groups), strict=True)))
 
 
-def _greatest(rows: Sequence[Any], moves: Iterable[Move]) -> set[int]:
-    """The places of the rows that no move makes greater."""
+def _greatest(rows: Sequence[Any], moves: Iterable[Move]) -> list[bool]:
+    """For each row, whether no move makes it greater."""
     places: Iterable[int] = range(len(rows))
     for move in moves:
         places = [k for k in places if move(row := rows[k]) <= row]
-    return set(places)
+    return list(map(set(places).__contains__, range(len(rows))))
 
 
-def _chosen(choose: Callable[..., Iterator[Channels]], dim: int, size: int) -> Iterator[Channels]:
+def _chosen(choose: Callable[..., Iterator[Any]], dim: int, size: int) -> Iterator[Channels]:
     """itertools spends time on both numbers even where one of them settles the answer."""
-    return choose(range(dim), size) if dim and size else iter([()] * (not size))
+    return map(spelled, choose(range(dim), size) if dim and size else [()] * (not size))
 
 
 def expand(recipes: Sequence[Recipe]) -> list[Factor]:
     """The factors of a union of recipes."""
     factors: list[Factor] = []
     fresh = count()
-    for edges, trees, bundles in recipes:
+    for edges, bundles, trees in recipes:
         roots = [next(fresh) for _ in trees]
         for root, tree in zip(roots, trees, strict=True):
             factors += factors_in(tree, root, fresh)
         arcs = _arcs(edges, directed=len(bundles) > len(edges))
         for (i, j), channels in zip(arcs, bundles, strict=True):
-            factors += [(roots[i], roots[j], channel, 1) for channel in channels]
+            factors += factors_at(roots[i], roots[j], channels)
     return factors
 
 

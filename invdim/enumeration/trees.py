@@ -1,4 +1,4 @@
-"""Rooted trees as strings, which are quick to compare and no work for the garbage collector.
+"""Lists of channels and rooted trees as strings: quick to compare, and no work to collect.
 
 A tree is `<`, the root's attributes, its loops, its branches and `.`; a branch is a tree, then the
 bundle that ties it to its parent. Each end mark sorts before whatever could stand in its place, so
@@ -11,6 +11,7 @@ from itertools import groupby
 
 from invdim.enumeration.factors import NODE, Factor
 
+Channels = str
 Tree = str
 OPEN, CLOSE = "<", "."
 
@@ -18,15 +19,18 @@ _PART = re.compile(r"[<.]|\w*,")
 _CHANNEL = re.compile(r"\d+")
 
 
-def spelled(lists: Iterable[Iterable[int]]) -> str:
-    """Lists of channels. A letter gives the length of each number, and a comma ends each list."""
+def spelled(channels: Iterable[int]) -> Channels:
+    """A letter gives the length of each number, and a comma ends the list."""
     text = ""
-    for channels in lists:
-        for channel, run in groupby(channels):
-            digits = str(channel)
-            text += (chr(ord("a") + len(digits)) + digits) * len(list(run))
-        text += ","
-    return text
+    for channel, run in groupby(channels):
+        digits = str(channel)
+        text += (chr(ord("a") + len(digits)) + digits) * len(list(run))
+    return text + ","
+
+
+def factors_at(i: int, j: int, channels: Channels) -> list[Factor]:
+    """The factors of one entry."""
+    return [(i, j, int(channel), 1) for channel in _CHANNEL.findall(channels)]
 
 
 def factors_in(tree: Tree, root: int, fresh: Iterator[int]) -> Iterator[Factor]:
@@ -37,8 +41,7 @@ def factors_in(tree: Tree, root: int, fresh: Iterator[int]) -> Iterator[Factor]:
             path.append(node := next(fresh) if path else root)
             entries = iter([(node, NODE), (node, node)])
         elif part != CLOSE:
-            i, j = next(entries)
-            yield from [(i, j, int(channel), 1) for channel in _CHANNEL.findall(part)]
+            yield from factors_at(*next(entries), part)
         elif len(path) > 1:
             node = path.pop()
             entries = iter([(path[-1], node), (node, path[-1])])

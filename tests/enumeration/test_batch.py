@@ -30,10 +30,18 @@ def alone(recipe):
 def test_a_listing_is_the_same_without_chunks(space, degree, size, monkeypatch):
     def listed(least):
         monkeypatch.setattr(chunks, "LEAST", least)
-        cores.cores.cache_clear()
         return [str(p) for p in patterns(space, degree, size=size, connected=True)]
 
     assert listed(2) == listed(10**9)
+
+
+@pytest.mark.parametrize(("nodes", "edges"), [(7, 10), (7, 15), (8, 11), (11, 12), (15, 15)])
+def test_cores_are_the_same_without_chunks(nodes, edges, monkeypatch):
+    cores.cores.cache_clear()
+    together = cores.cores(nodes, edges)
+    monkeypatch.setattr(chunks, "MAX_DEGREE", 0)
+    cores.cores.cache_clear()
+    assert cores.cores(nodes, edges) == together
 
 
 @pytest.mark.parametrize("nodes", [2, 3, 5, 6, 10, 13, 16])
@@ -46,7 +54,7 @@ def test_the_highest_degree(nodes):
 
 
 def test_the_widest_search():
-    legs = ((), ("<,," + "<,,<,,.b0,.b0," * 7 + ".",), ())
+    legs = ((), (), ("<,," + "<,,<,,.b0,.b0," * 7 + ".",))
     assert batch.texts(15, [legs], TENSORS) == [alone(legs)]
 
 
@@ -59,5 +67,4 @@ def test_patterns_may_be_written_late_and_in_any_order():
 
 def test_spelled_channels_sort_as_their_lists():
     lists = [c for k in range(3) for c in itertools.product([0, 9, 10, 99, 100, 10**7], repeat=k)]
-    pairs = list(itertools.product(lists, repeat=2))
-    assert sorted(pairs, key=spelled) == sorted(pairs)
+    assert sorted(lists, key=spelled) == sorted(lists)
