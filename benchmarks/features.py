@@ -23,11 +23,13 @@ import json, time, numpy, energyflow
 jets = numpy.load({path!r})
 efps = energyflow.EFPSet("d<={degree}", measure="hadr", beta=1, coords="ptyphim")
 efps.compute(jets[0])
-started = time.perf_counter()
-values = [efps.compute(jet).tolist() for jet in jets]
-seconds = time.perf_counter() - started
+times = []
+for _ in range(3):
+    started = time.perf_counter()
+    values = [efps.compute(jet).tolist() for jet in jets]
+    times.append(time.perf_counter() - started)
 graphs = [[list(map(int, edge)) for edge in graph] for graph in efps.graphs()]
-print(json.dumps([seconds, values, graphs]))
+print(json.dumps([numpy.median(times), values, graphs]))
 """
 
 
@@ -39,7 +41,7 @@ def energyflow() -> None:
         angles = [cdist(jet[:, 1:], jet[:, 1:]) for jet in jets]
         return model.transform(angles, node_weights=jets[..., 0])
 
-    for degree, least, shared in ((5, 30, 200), (7, 100, 20)):
+    for degree, least, shared in ((5, 30, 200), (7, 150, 20)):
         with tempfile.NamedTemporaryFile(suffix=".npy") as file:
             np.save(file.name, jets[:shared])
             printed = in_energyflow(PEER.format(path=file.name, degree=degree))

@@ -22,6 +22,7 @@ _MOST_EXACT_SECONDS = 3.0
 """For one sample."""
 _EXACT_BELOW = 2.0**53
 _UNDERFLOW_BITS = -960
+_BITS_OF_INFINITY = 0x7FF << 52
 _UNEVEN = 1e4
 """The ratio of the largest to the smallest of n normal draws is rarely above this times n."""
 FEW_DIGITS_BELOW = 1e-314
@@ -48,8 +49,10 @@ def _spread(batch: Batch, weighted: bool) -> _Spread:
             whole &= (entries == np.rint(entries)).all(axis=1)
         sizes = abs(entries)
         high = sizes.max(axis=1, initial=0)
-        sizes[sizes == 0] = np.inf
-        low = sizes.min(axis=1, initial=np.inf)
+        # Positive floats sort as their bits do, and 0 less 1 wraps to the top: no mask is needed.
+        bits = sizes.view(np.uint64)
+        bits -= 1
+        low = (bits.min(axis=1, initial=_BITS_OF_INFINITY - 1) + 1).view(float)
         uneven |= high > _UNEVEN * entries.shape[1] * low
         uneven |= (low < high) & (_UNEVEN * (high - low) < high)
         lows, highs = np.minimum(lows, low), np.maximum(highs, high)

@@ -10,7 +10,7 @@ from invdim.enumeration.canonical import Component
 from invdim.enumeration.factors import NodesAndEdges
 from invdim.features.bases.whole import unwrapped
 from invdim.features.contraction import dense
-from invdim.features.contraction.evaluator import forward
+from invdim.features.contraction.evaluator import Execute, forward
 from invdim.features.contraction.plan import plan_for
 from invdim.features.contraction.sparse import SparseSteps
 from invdim.features.data.batch import Array, Batch, coordinates
@@ -60,7 +60,10 @@ class Homomorphisms:
         return inputs
 
     def _connected(self, batch: Batch, keep: bool = False) -> tuple[Array, list[Any]]:
-        execute = SparseSteps(batch.edges) if batch.is_sparse else dense.execute
+        if batch.is_sparse:
+            execute: Execute = SparseSteps(batch.edges)
+        else:
+            execute = dense.execute if keep else dense.in_buffers(self.plan, batch.edges)
         steps = forward(self.plan, self._inputs(batch), execute, keep)
         sums = np.ones((len(self.plan.outputs), len(batch.sizes)), batch.weights.dtype)
         for row, output in enumerate(self.plan.outputs):

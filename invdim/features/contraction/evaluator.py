@@ -35,12 +35,12 @@ def dense_step(concat: Any, step: Step, args: Sequence[Any], matmul: Any = opera
     if step.op == "apply":
         return (args[0] @ args[1][..., None])[..., 0]
     if step.op == "total":
-        return args[0].sum(axis=-1)
+        return (args[0] * args[1] if len(args) == 2 else args[0]).sum(axis=-1)
     if step.op == "chain":
         return matmul(args[0] * args[1][..., None, :], args[2])
     plan, execute = step.detail.plan, partial(dense_step, concat, matmul=matmul)
     parts = [forward(plan, own, execute)[plan.outputs[0]] for _, own in slices(step.detail, args)]
-    return concat(parts, axis=-1)
+    return concat(parts, axis=-step.rank)
 
 
 def arguments(step: Step, values: Sequence[Any]) -> list[Any]:

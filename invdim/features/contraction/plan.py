@@ -7,7 +7,8 @@ and the rest gets a plan of its own. Equal steps are planned once, up to transpo
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
-from itertools import accumulate
+from functools import cached_property
+from itertools import accumulate, combinations, count, permutations
 from typing import Any, NamedTuple
 
 import networkx
@@ -28,8 +29,8 @@ class Step(NamedTuple):
     | times | a, b | a * b | |
     | apply | M, v | M v | |
     | chain | M, v, N | M diag(v) N | whether it is needed only on the sample's edges |
-    | total | v | sum(v) | |
-    | pin | any | a vector over the pinned node | a `Pin` |
+    | total | v, and perhaps w | sum(v), or sum(v * w) | |
+    | pin | any | its plan's output, for each value of the pinned node | a `Pin` |
     """
 
     op: str
@@ -63,6 +64,17 @@ class Plan:
     def __hash__(self) -> int:
         return hash(tuple(self.steps))
 
+    @cached_property
+    def slots(self) -> dict[Step, int]:
+        """A buffer for each product of matrices, shared with those that have expired."""
+        found: dict[Step, int] = {}
+        free, unused = list[int](), count()
+        for step, expiring in zip(self.steps, self.expiring, strict=True):
+            if step.rank == 2 and step.op in ("times", "chain"):
+                found[step] = free.pop() if free else next(unused)
+            free += [found[self.steps[old]] for old in expiring if self.steps[old] in found]
+        return found
+
     def floats(self, size: int, keep: bool = False) -> int:
         """About the most numbers held for one sample, if results are dropped or all kept."""
         held = self._all if keep else self._most
@@ -71,10 +83,10 @@ class Plan:
     def seconds(self, size: Any) -> Any:
         """About how long one dense sample takes, for a size or an array of them, as floats."""
         return sum(
-            count * (size * detail.plan.seconds(size) if op == "pin" else 0)
-            + count * (4e-11 * size**3 if op == "chain" else 0)
-            + count * 7e-10 * size ** max(rank + (op == "apply"), 1)
-            for (op, rank, detail), count in self._census.items()
+            n * (size * detail.plan.seconds(size) if op == "pin" else 0)
+            + n * (4e-11 * size**3 if op == "chain" else 0)
+            + n * 7e-10 * size ** max(rank + (op == "apply"), 1)
+            for (op, rank, detail), n in self._census.items()
         )
 
     def multiplications(self, size: int) -> int:
@@ -94,7 +106,7 @@ class Pin(NamedTuple):
     plan: Plan
     n_rows: int
     radius: int
-    """The most links between the pinned node and another."""
+    """The most links between the pinned node and another, where the result is needed."""
 
 
 def plan_for(components: Iterable[Component], directed: bool) -> Plan:
@@ -153,28 +165,34 @@ class _Planner:
         return self._flip(result) if flipped < ordered else result
 
     def _summed_out(self, own: list[Ref], around: dict[int, list[Ref]]) -> Ref:
+        if not around:
+            *others, last = sorted(own)
+            vectors = (self._product(others), last) if others else (last,)
+            return self._add(Step("total", 0, vectors))
         vector, outward = self._product(own), [self._product(refs) for refs in around.values()]
-        if not outward:
-            return self._add(Step("total", 0, (vector,)))
         if len(outward) == 1:
             return self._add(Step("apply", 1, (self._flip(outward[0]), vector)))
         left, right = sorted(outward)
         ref = self._add(Step("chain", 2, (self._flip(left), vector, right)), left == right)
         return ref if left == outward[0] else self._flip(ref)
 
-    def contract(self, own: dict[int, list[Ref]], links: Links) -> Ref:
-        """Sum out every node, preferring steps that are planned already, and then short ones."""
+    def _has_input(self, refs: Iterable[Ref]) -> bool:
+        return any(self._steps[step].op == "input" for step, _ in refs)
+
+    def _length(self, *factors: list[Ref]) -> int:
+        return sum(self._lengths[self._product(refs)[0]] for refs in factors)
+
+    def contract(self, own: dict[int, list[Ref]], links: Links, kept: int | None = None) -> Ref:
+        """Sum out all nodes but `kept`, preferring steps that are planned already, then short ones."""
         totals: list[Ref] = []
-        while own:
-            fewest = min(map(len, links.values()))
+        while free := [node for node in own if node != kept]:
+            fewest = min(len(links[node]) for node in free)
             if fewest > 2:
                 return self._product([*totals, self._pinned(own, links)])
             options = []
-            for node in (node for node in own if len(links[node]) == fewest):
+            for node in (node for node in free if len(links[node]) == fewest):
                 ref, ends = self._summed_out(own[node], links[node]), list(links[node])
-                wide = fewest == 2 and not any(
-                    self._steps[step].op == "input" for step, _ in links[ends[0]].get(ends[1], ())
-                )
+                wide = fewest == 2 and not self._has_input(links[ends[0]].get(ends[1], ()))
                 options.append((ref[0] not in self._chosen, wide, self._lengths[ref[0]], ref, node))
             _, wide, _, ref, node = min(options)
             self._chosen.add(ref[0])
@@ -188,31 +206,50 @@ class _Planner:
                 self.link(links, ends[0], ends[1], ref)
             else:
                 (own[ends[0]] if ends else totals).append(ref)
-        return self._product(totals)
+        return self._product(totals if kept is None else own[kept])
+
+    def _outer_pair(self, own: dict[int, list[Ref]], links: Links) -> tuple[int, int]:
+        """The two nodes of K4 that carry the most, so that what is left is the most plain."""
+        wide = {(i, j): not self._has_input(links[i][j]) for i, j in permutations(own, 2)}
+        # A wide link outside adds to the radius, which is dear if another one is left inside.
+        alone = sum(wide.values()) == 2
+        return max(
+            (pair for pair in wide if wide[pair] == alone or all(wide.values())),
+            key=lambda pair: self._length(links[pair[0]][pair[1]], own[pair[0]], own[pair[1]]),
+        )
 
     def _pinned(self, own: dict[int, list[Ref]], links: Links) -> Ref:
-        # The pinned node's own factors stay outside, so patterns that differ in them share the step.
-        pinned = max(
-            own, key=lambda node: (len(links[node]), self._lengths[self._product(own[node])[0]])
-        )
+        # What stays outside the step may differ between the patterns that share it: the pinned
+        # node's own factors, and in K4 also a second node's, and the link between the two.
+        kept: int | None = None
+        if len(own) == 4:
+            pinned, kept = self._outer_pair(own, links)
+        else:
+            pinned = max(own, key=lambda node: (len(links[node]), self._length(own[node])))
         inner, args = _Planner(), list[Ref]()
 
         def passed(refs: list[Ref], rank: int) -> Ref:
             args.append(self._product(refs))
-            return inner.input(len(args) - 1, rank)
+            return inner.input(len(args) - 1, rank, args[-1][0] in self._symmetric)
 
-        rows = {node: [passed(refs, 1)] for node, refs in links[pinned].items()}
-        rest = {v: [passed(refs, 1), *rows.get(v, ())] for v, refs in own.items() if v != pinned}
+        summed = [node for node in own if node not in (pinned, kept)]
+        rows = {v: [passed(links[pinned][v], 1)] for v in summed if v in links[pinned]}
+        rest = {v: [passed(own[v], 1), *rows.get(v, ())] for v in summed}
+        rest |= {} if kept is None else {kept: []}
         inner_links: Links = {node: {} for node in rest}
-        for i in rest:
-            for j in sorted(links[i].keys() - {pinned}):
-                if i < j:
-                    inner.link(inner_links, i, j, passed(links[i][j], 2))
+        for i, j in combinations(rest, 2):
+            if j in links[i]:
+                inner.link(inner_links, i, j, passed(links[i][j], 2))
         skeleton = networkx.Graph({node: list(around) for node, around in links.items()})
-        plan = inner.finish([inner.contract(rest, inner_links)])
+        plan = inner.finish([inner.contract(rest, inner_links, kept)])
         pin = Pin(plan, len(rows), networkx.eccentricity(skeleton, pinned))
-        vector = self._add(Step("pin", 1, tuple(args), pin))
-        return self._summed_out([vector, *own[pinned]], {})
+        ref = self._add(Step("pin", 1 if kept is None else 2, tuple(args), pin))
+        if kept is not None:
+            if not self._has_input(links[pinned][kept]):
+                self._needed_everywhere.add(ref[0])
+            across = [self._flip(ref), *links[kept][pinned]]
+            ref = self._summed_out(own[kept], {pinned: across})
+        return self._summed_out([ref, *own[pinned]], {})
 
     def finish(self, outputs: Sequence[Ref]) -> Plan:
         """Drop the steps that were only considered."""
@@ -224,6 +261,9 @@ class _Planner:
         steps = []
         for old in place:
             op, rank, args, detail = self._steps[old]
-            detail = old not in self._needed_everywhere if op == "chain" else detail
+            if op == "chain":
+                detail = old not in self._needed_everywhere
+            elif old in self._needed_everywhere and op == "pin":
+                detail = detail._replace(radius=detail.radius + 1)
             steps.append(Step(op, rank, tuple((place[a], flip) for a, flip in args), detail))
         return Plan(steps, [place[step] for step, _ in outputs])

@@ -9,7 +9,7 @@ from scipy import sparse
 from invdim._support.limits import refuse_if_costly
 from invdim.features.contraction import dense
 from invdim.features.contraction.evaluator import forward
-from invdim.features.contraction.plan import Pin, Plan, Step
+from invdim.features.contraction.plan import Plan, Step
 from invdim.features.data.batch import Array
 
 _LOOKUPS_AT_ONCE = 1 << 20
@@ -60,7 +60,8 @@ class SparseSteps:
             rest, left, right, _ = _split(args[0])
             return rest @ args[1] + left @ (right.T @ args[1])
         if step.op == "pin":
-            return _pinned(step.detail, [a.joined() if isinstance(a, _Split) else a for a in args])
+            args = [a.joined() if isinstance(a, _Split) else a for a in args]
+            return _pinned(step, args, self._edges)
         if step.op == "chain":
             return self._chain(_split(args[0]), args[1], _split(args[2]), step.detail)
         if any(isinstance(arg, _Split) for arg in args):
@@ -193,11 +194,11 @@ def _row_products(walked: Any, rows: Array, searched: Any, partners: Array) -> A
     return found
 
 
-def _pinned(pin: Pin, args: Sequence[Any]) -> Array:
+def _pinned(step: Step, args: Sequence[Any], edges: Any) -> Any:
     """The rest of the pattern lies near the pinned node, where the graph is small, or thin."""
     args = [arg if arg.ndim == 1 else sparse.csr_array(arg) for arg in args]
-    links = _support([arg for arg in args if arg.ndim == 2])
-    found = np.zeros(links.shape[0], args[0].dtype)
+    pin, links = step.detail, _support([edges, *(arg for arg in args if arg.ndim == 2)])
+    found, rows, columns = [np.zeros(0, args[0].dtype)], [np.zeros(0, int)], [np.zeros(0, int)]
     for node in np.flatnonzero(np.diff(links.indptr)):
         near = np.union1d(links.indices[links.indptr[node] : links.indptr[node + 1]], [node])
         for _ in range(pin.radius - 1):
@@ -212,10 +213,16 @@ def _pinned(pin: Pin, args: Sequence[Any]) -> Array:
             refuse_if_costly("A dense neighbourhood", seconds, 8 * floats, _WAY_OUT)
             execute = dense.execute
             blocks = {key: b if b.ndim == 1 else b.toarray() for key, b in blocks.items()}
-        centre = (near == node).astype(found.dtype)
+        centre = (near == node).astype(args[0].dtype)
         inputs = {
             i: centre @ blocks[id(a)] if i < pin.n_rows else blocks[id(a)]
             for i, a in enumerate(args)
         }
-        found[node] = forward(pin.plan, inputs, execute)[pin.plan.outputs[0]]
-    return found
+        row = np.ravel(forward(pin.plan, inputs, execute)[pin.plan.outputs[0]])
+        filled = np.flatnonzero(row)
+        found.append(row[filled])
+        rows.append(np.full(len(filled), node))
+        columns.append(near[filled])
+    places = np.concatenate(rows), np.concatenate(columns)
+    matrix = sparse.csr_array((np.concatenate(found), places), shape=links.shape)
+    return matrix if step.rank == 2 else matrix.sum(axis=1)

@@ -16,6 +16,8 @@ from invdim.features.data.reading import Sample, check_names, read_sample
 BATCH_FLOATS = 1 << 22
 _MATRIX_FLOATS = 30_000
 """Larger stacks of matrices leave the processor's cache."""
+_ENOUGH_SAMPLES = 32
+"""With fewer, NumPy's calls cost more than a stack three times as large loses."""
 _DENSE_UP_TO = 200
 _DENSE_FROM_SHARE = 0.05
 
@@ -88,8 +90,8 @@ class Samples:
                 "Lower the degree; transform also takes large graphs as sparse matrices.",
             )
             similar = np.searchsorted(falling, -(0.85 * size - 2), side="right")
-            matrix = size * size * self.tensors.edges.dim
-            most = min(BATCH_FLOATS / (each + 1), _MATRIX_FLOATS / (matrix + 1))
+            cached = _MATRIX_FLOATS / (size * size * self.tensors.edges.dim + 1)
+            most = min(BATCH_FLOATS / (each + 1), 3 * cached, max(cached, _ENOUGH_SAMPLES))
             stop = min(int(similar), start + max(1, int(most)))
             yield self._dense_batch(places[start:stop], size)
             start = stop
