@@ -133,8 +133,7 @@ class HermiteBasis(_Planned):
         maps = np.maximum(falling(batch.sizes, self._sums.n_nodes), 1)
         return 1 / maps, falling(batch.sizes, self.n_nodes) / self._orders
 
-    def _mixed(self, mixing: sparse.csr_array, sums: Array, batch: Batch) -> Array:
-        before, after = self._scales(batch)
+    def _mixed(self, mixing: sparse.csr_array, sums: Array, before: Array, after: Array) -> Array:
         np.multiply(sums.T, before.T, out=sums.T)
         found = combine(mixing, sums)
         np.multiply(found.T, after.T, out=found.T)
@@ -142,14 +141,14 @@ class HermiteBasis(_Planned):
 
     def plain(self, batch: Batch, derivative: bool, variances: Array | None = None) -> Array:
         mixing = self._standard if variances is None else self._mixing(variances)
-        return self._mixed(mixing, self._sums.plain(batch, derivative), batch)
+        return self._mixed(mixing, self._sums.plain(batch, derivative), *self._scales(batch))
 
     def measured(
         self, batch: Batch, derivative: bool, variances: Array | None = None
     ) -> tuple[Array, Array]:
         mixing = self._standard if variances is None else self._mixing(variances)
-        sums, terms = self._sums.measured(batch, derivative)
-        return self._mixed(mixing, sums, batch), self._mixed(self._magnitudes, terms, batch)
+        (sums, terms), scales = self._sums.measured(batch, derivative), self._scales(batch)
+        return self._mixed(mixing, sums, *scales), self._mixed(self._magnitudes, terms, *scales)
 
     def exact(self, batch: Batch, shift: Array, derivative: bool) -> Array:
         rows, columns = self._places

@@ -5,7 +5,7 @@ sum is m_P(i) = m_P(i - 1) + sum over the distinct parts a of h_a(x_i) m_{P - a}
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import product
 from math import prod
@@ -94,20 +94,27 @@ class SetBasis(Basis):
         return {a: prod((powers[m][c] for c, m in a), start=weights) for a in self._parts}
 
     def _running(
-        self, factors: dict[Part, Array], start: Array, rows: Iterable[int]
+        self, factors: dict[Part, Array], start: Array, rows: Sequence[int]
     ) -> dict[int, Array]:
         """For each row, (points + 1, samples): the sums before each point, and after the last."""
         length, n_samples = next(iter(factors.values())).shape
-        sums = {0: np.ones((length + 1, n_samples), start.dtype)}
+        rows = sorted({0, *rows})
+        # One block takes far fewer page faults than an array for each row.
+        block = np.empty((len(rows), length + 1, n_samples), start.dtype)
+        block[0] = 1
+        sums = dict(zip(rows, block, strict=True))
         steps, triangle = np.empty_like(sums[0]), np.tri(min(length, _SHORT) + 1)
         short = length <= _SHORT and start.dtype != object
-        for row in filter(None, rows):
+        for row in rows[1:]:
             (part, rest), *others = self._terms[row]
             steps[0] = start[row]
             later = np.multiply(factors[part], sums[rest][:-1], out=steps[1:])
             for part, rest in others:
                 later += factors[part] * sums[rest][:-1]
-            sums[row] = triangle @ steps if short else steps.cumsum(axis=0)
+            if short:
+                np.matmul(triangle, steps, out=sums[row])
+            else:
+                steps.cumsum(axis=0, out=sums[row])
         return sums
 
     def plain(self, batch: Batch, derivative: bool, variances: Array | None = None) -> Array:
@@ -127,6 +134,7 @@ class SetBasis(Basis):
             tables = self._tables(batch, slice(first, first + _POINTS_AT_ONCE), variances)
             running = self._running(self._part_values(*tables), sums, range(len(sums)))
             sums = np.array([own[-1] for own in running.values()])
+            del running  # so that the next block can take its place
         return sums[self._wanted]
 
     def _derivatives(

@@ -85,13 +85,13 @@ class Plan:
         return sum(
             n * (size * detail.plan.seconds(size) if op == "pin" else 0)
             + n * (4e-11 * size**3 if op == "chain" else 0)
-            + n * 7e-10 * size ** max(rank + (op == "apply"), 1)
+            + n * (3e-8 + 7e-10 * size ** max(rank + (op == "apply"), 1))
             for (op, rank, detail), n in self._census.items()
         )
 
     def multiplications(self, size: int) -> int:
         """About how many one dense sample takes."""
-        powers = {"apply": 2, "chain": 3}
+        powers = {"total": 1, "apply": 2, "chain": 3}
         return sum(
             size * s.detail.plan.multiplications(size)
             if s.op == "pin"

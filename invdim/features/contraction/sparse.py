@@ -79,7 +79,11 @@ class SparseSteps:
             pairs.append((_product(left, b.left), b.right))
         products = _products(left, right)
         if on_edges and products.sum() > 30 * self._edges.nnz:
-            return _sum(_product_at(left, sparse.csr_array(right.T), self._edges), pairs)
+            columns = sparse.csr_array(right.T)
+            if (columns != a.rest).nnz:
+                return _sum(_product_at(left, columns, self._edges), pairs)
+            half = _product_at(left, columns, sparse.triu(self._edges))  # the product is symmetric
+            return _sum(half + sparse.triu(half, 1).T, pairs)
         if (hubs := _hubs(products)).any():
             pairs.append((left[:, hubs], right[hubs].T))
             left, right = left[:, ~hubs], right[~hubs]
@@ -99,6 +103,8 @@ def _products(left: Any, right: Any) -> Array:
 
 
 def _lengths(matrix: Any) -> Array:
+    if matrix.format == "csc":
+        return np.bincount(matrix.indices, minlength=matrix.shape[0]).astype(float)
     return np.diff(sparse.csr_array(matrix).indptr).astype(float)
 
 
@@ -183,7 +189,7 @@ def _product_at(left: Any, right: Any, where: Any) -> Any:
 
 
 def _row_products(walked: Any, rows: Array, searched: Any, partners: Array) -> Array:
-    searched = searched.sorted_indices()
+    searched = searched if searched.has_sorted_indices else searched.sorted_indices()
     work = np.cumsum(np.diff(walked.indptr)[rows], dtype=np.int64) // _LOOKUPS_AT_ONCE
     found = np.zeros(len(rows), walked.dtype)
     for chosen in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(work)) + 1):

@@ -16,7 +16,7 @@ from invdim.features.data.reading import Sample, check_names, read_sample
 BATCH_FLOATS = 1 << 22
 _MATRIX_FLOATS = 30_000
 """Larger stacks of matrices leave the processor's cache."""
-_ENOUGH_SAMPLES = 32
+_ENOUGH_SAMPLES = 200
 """With fewer, NumPy's calls cost more than a stack three times as large loses."""
 _DENSE_UP_TO = 200
 _DENSE_FROM_SHARE = 0.05
