@@ -4,35 +4,51 @@ With G(s) the logarithm of the series at t = e^-s, the count N(k) is at most exp
 every s. At the best s, dividing by sqrt(2 pi G'') gives the estimate.
 """
 
-from functools import cache
-from math import exp, expm1, factorial, log, pi
+from functools import cache, lru_cache
+from math import exp, expm1, factorial, log, log1p, pi
+from typing import Any
 
 import numpy as np
 
 from invdim._support.precision import mp
 
-_SMALL = 0.02
+SMALL = 0.02
 """Below this s the sum over j is long, and the expansion in zeta values is exact to rounding."""
 
 
-def saddle_point(dim: int, degree: int, *, cumulative: bool = False) -> tuple[float, float]:
-    """The logarithms of the estimate, and of the proven upper bound."""
+def saddle_point(
+    dim: int, degree: int, *, cumulative: bool = False, poles: int = 0
+) -> tuple[float, float]:
+    """The logarithms of the estimate, and of the proven upper bound.
+
+    The series is that of `Sets(dim)` over (1 - t)^poles. Summing up to a degree is one pole more.
+    """
+    s, value, variance = saddle(dim, degree, poles + cumulative)
+    bound = value + s * degree
+    return bound - log(2 * pi * variance) / 2, bound
+
+
+def saddle(dim: int, degree: int, poles: int) -> tuple[float, float, float]:
+    """The s at which -G' is the degree, with G and G'' there."""
     # Each of these is the saddle point of a part of G, so the true one lies to the right.
-    s = max(exp(log(dim / degree) / (dim + 1)) / 2, log(1 + dim / degree))
+    s = max(exp(log(dim / degree) / (dim + 1)) / 2, log(1 + (dim + poles) / degree))
     while s < 30 and -dim * log(-expm1(-s)) > log(degree) + 10:
         s *= 1.02
     for _ in range(100):
-        with np.errstate(under="ignore"):
-            value, mean, variance = _by_zeta(dim, s) if s < _SMALL else _by_sum(dim, s)
-        if cumulative:  # one more factor 1 / (1 - t)
-            value, mean = value - log(-expm1(-s)), mean + 1 / expm1(s)
-            variance += exp(s) / expm1(s) ** 2
+        value, mean, variance = cumulants(dim, s, poles)
         step = log(mean / degree) * mean / (variance * s)  # Newton's method, in log s
         if abs(step) < 1e-12:
             break
         s *= exp(max(-0.5, min(step, 0.5)))
-    bound = value + s * degree
-    return bound - log(2 * pi * variance) / 2, bound
+    return s, value, variance
+
+
+def cumulants(dim: int, s: float, poles: int) -> tuple[float, float, float]:
+    """G, -G' and G'', which are infinite if they overflow."""
+    with np.errstate(under="ignore", over="ignore"):
+        value, mean, variance = _by_zeta(dim, s) if s < SMALL else _by_sum(dim, s)
+    odds = 1 / expm1(s)
+    return value + poles * log1p(odds), mean + poles * odds, variance + poles * odds * (1 + odds)
 
 
 def _by_sum(dim: int, s: float) -> tuple[float, float, float]:
@@ -61,17 +77,23 @@ def _by_zeta(dim: int, s: float) -> tuple[float, float, float]:
 
 @cache
 def _expansion(dim: int) -> tuple[dict[int, float], float]:
+    powers, log_weight = zeta_expansion(dim, order=6, bits=80)
+    return {power: float(weight) for power, weight in powers.items()}, float(log_weight)
+
+
+@lru_cache(maxsize=64)
+def zeta_expansion(dim: int, *, order: int, bits: int) -> tuple[dict[int, Any], Any]:
     """G's weights of the powers of s and of -log s: the residues of its Mellin transform."""
     zeta = mp.zeta
-    powers = dict.fromkeys(range(-dim, 7), 0.0)
-    log_weight = 0.0
-    with mp.workprec(80):
+    powers: dict[int, Any] = dict.fromkeys(range(-dim, order + 1), 0)
+    log_weight = 0
+    with mp.workprec(bits):
         for i in range(dim):
             # The share of m^i in C(dim + m - 1, m), the number of monomials of degree m.
             share = abs(mp.stirling1(dim, i + 1)) / factorial(dim - 1)
-            powers[-i - 1] += float(share * factorial(i) * zeta(i + 2))
-            powers[0] += float(share * zeta(-i, derivative=1))
-            log_weight += float(share * zeta(-i))
-            for n in range(1, 7):
-                powers[n] += float(share * (-1) ** n / factorial(n) * zeta(1 - n) * zeta(-n - i))
+            powers[-i - 1] += share * factorial(i) * zeta(i + 2)
+            powers[0] += share * zeta(-i, derivative=1)
+            log_weight += share * zeta(-i)
+            for n in range(1, order + 1):
+                powers[n] += share * (-1) ** n / factorial(n) * zeta(1 - n) * zeta(-n - i)
     return powers, log_weight
