@@ -34,7 +34,10 @@ class Homomorphisms:
         needed = {part for u in unions for i in range(len(u)) for part in (u[i:], u[i : i + 1])}
         ordered = sorted(needed | {()}, key=lambda union: (len(union), union))
         self.rows = {union: row for row, union in enumerate(ordered)}
-        self.plan = plan_for((known[u[0]] for u in ordered if len(u) == 1), tensors.directed)
+        connected = [known[u[0]] for u in ordered if len(u) == 1]
+        self.plan = plan_for(connected, tensors.directed)
+        self._most_nodes = max((c.n_nodes for c in connected), default=0)
+        self._degree = max((sum(f[3] for f in c.factors) for c in connected), default=0)
         self._products = [
             np.array(
                 [[self.rows[part] for part in (u, u[:1], u[1:])] for u in ordered if len(u) == n]
@@ -96,8 +99,13 @@ class Homomorphisms:
     def word_seconds(self, batch: Batch) -> Array:
         """The time on 64-bit integers beyond that on floats; infinite if `unwrapped` could err."""
         size, unsigned = batch.weights.shape[1], batch.mapped(abs)
-        largest = self._connected(unsigned)[0].max(axis=0, initial=0)
         seconds = 0 if batch.is_sparse else 1e-9 * self.plan.multiplications(size)
+        largest = np.hstack(unsigned.entries()).max(axis=1, initial=1) ** self._degree
+        largest *= np.maximum(unsigned.weights.sum(axis=1), 1) ** self._most_nodes
+        if (
+            largest >= (2.0**53 if seconds else 2.0**110 / (size + 1))
+        ).any():  # the bound is too rough
+            largest = self._connected(unsigned)[0].max(axis=0, initial=0)
         safe = (largest * size < 2.0**110) & (unsigned.weights.max(axis=1, initial=0) < 2.0**62)
         return np.where(safe, seconds * (largest >= 2.0**53), np.inf)
 
