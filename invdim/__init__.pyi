@@ -1,5 +1,6 @@
 # The public names. Type checkers read this file, and so does __init__.py.
 from .asymptotics.comparison import compare_asymptotics as compare_asymptotics
+from .asymptotics.formulas import asymptotic_formula as asymptotic_formula
 from .asymptotics.growth import critical_exponent as critical_exponent
 from .asymptotics.growth import estimate_log_dimension as estimate_log_dimension
 from .asymptotics.growth import growth_law as growth_law
