@@ -1,8 +1,10 @@
 # The public names. Type checkers read this file, and so does __init__.py.
 from .asymptotics.comparison import compare_asymptotics as compare_asymptotics
+from .asymptotics.estimates import Estimate as Estimate
+from .asymptotics.estimates import estimate_dimension as estimate_dimension
+from .asymptotics.estimates import estimate_log_dimension as estimate_log_dimension
 from .asymptotics.formulas import asymptotic_formula as asymptotic_formula
 from .asymptotics.growth import critical_exponent as critical_exponent
-from .asymptotics.growth import estimate_log_dimension as estimate_log_dimension
 from .asymptotics.growth import growth_law as growth_law
 from .counts.closed_forms import molien_series as molien_series
 from .counts.queries import ambient_dimension as ambient_dimension

@@ -77,7 +77,8 @@ def warn(message: str, category: type[Warning] = InvdimWarning) -> None:
         collected.append(message)
         return
     frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith(("invdim.", "sklearn.")):
+    inner = ("invdim.", "numpy.", "sklearn.")
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(inner):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 

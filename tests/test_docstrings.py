@@ -10,7 +10,13 @@ from release import members
 EVERYWHERE = {"GL06", "GL07", "GL08", "SS01", "PR01", "PR02", "PR03", "PR10"}
 RESULTS = {"RT01", "YD01"}
 EXAMPLES = {"EX01"}
-RETURNED = {"AttentionRate", "Cutoff", "Regime", "Table"}  # users read these, and never build them
+RETURNED = {
+    "AttentionRate",
+    "Cutoff",
+    "Estimate",
+    "Regime",
+    "Table",
+}  # users read these, and never build them
 PUBLIC = {name: value for name, value in members() if inspect.isroutine(value) or "." not in name}
 
 

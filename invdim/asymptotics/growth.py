@@ -1,4 +1,4 @@
-"""The growth of the stable counts, for the two families that the theory covers."""
+"""The leading term of the logarithm of the stable counts."""
 
 import math
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import mpmath
 
+from invdim._support.digits import to_digits
 from invdim._support.precision import GUARD_BITS, exported, mp, to_mpf
 from invdim._support.validation import check_integer
 from invdim.asymptotics.mass_formula import mass_formula
@@ -16,7 +17,7 @@ from invdim.errors import LimitError
 from invdim.report.cells import Formula
 from invdim.spaces import Space, schema_of
 from invdim.spaces.characters import Character
-from invdim.spaces.needs import COORDINATES, GROWTH_LAW
+from invdim.spaces.needs import COORDINATES, GROWTH_LAW, growth_rate
 from invdim.spaces.schema import Schema
 
 MAX_DEGREE = 10**14
@@ -25,14 +26,27 @@ MAX_ATTRIBUTES = 10**9
 
 @dataclass(frozen=True)
 class GrowthLaw:
-    """All that the theory says of a space's growth. This is the law of graphs, k log k."""
+    """How a space grows. This is the law of graphs and other tensors, `factor` k log k."""
 
     real: Character
-    formula: ClassVar = Formula("k log k", r"k \log k")
+    factor: Fraction
     method: ClassVar = "mass formula"
     bound_sides: ClassVar = "above", "below", "lower"
     """Where the counts lie beside the proven bound, where they do not, and which bound it is."""
     accuracy_words: ClassVar = "2.5/k"
+
+    @property
+    def formula(self) -> Formula:
+        """The law as text."""
+        return self._times(Formula("k log k", r"k \log k"))
+
+    def _times(self, term: Formula) -> Formula:
+        above, below = map(to_digits, self.factor.as_integer_ratio())
+        if self.factor == 1:
+            return term
+        if self.factor.denominator == 1:
+            return Formula(f"{above} {term}", f"{above} {term.latex}")
+        return Formula(f"({above}/{below}) {term}", rf"\frac{{{above}}}{{{below}}} {term.latex}")
 
     @property
     def threshold(self) -> Fraction:
@@ -41,7 +55,7 @@ class GrowthLaw:
 
     def leading_term(self, k: mpmath.mpf) -> mpmath.mpf:
         """The law's value for the logarithm of the count."""
-        return k * mp.log(k or 1)
+        return to_mpf(self.factor) * k * mp.log(k or 1)
 
     def stated_accuracy(self, degree: int) -> float:
         """The bound on |log(count / estimate)| that we have measured, though not proven."""
@@ -76,15 +90,21 @@ class GrowthLaw:
 
 
 class SetLaw(GrowthLaw):
-    """C_r k^(r / (r + 1)) for points in R^r, with C_r = (r + 1) / r (r zeta(r + 1))^(1 / (r + 1))."""
+    """C_r k^(r / (r + 1)) for points with r = `factor` coordinates.
 
-    formula = Formula("C_r k^(r/(r+1))", "C_r k^{r/(r+1)}")
+    C_r = (r + 1) / r (r zeta(r + 1))^(1 / (r + 1)).
+    """
+
     method, accuracy_words = "saddle point", "0.4/sqrt(k)"
     bound_sides = "below", "above", "upper"
 
     @property
+    def formula(self) -> Formula:
+        return Formula("C_r k^(r/(r+1))", "C_r k^{r/(r+1)}")
+
+    @property
     def threshold(self) -> Fraction:
-        return 1 - Fraction(1, self.real.coordinates([1]) + 1)
+        return 1 - 1 / (self.factor + 1)
 
     def leading_term(self, k: mpmath.mpf) -> mpmath.mpf:
         r = to_mpf(dim := self.threshold.numerator)
@@ -112,10 +132,30 @@ class SetLaw(GrowthLaw):
         return saddle_point(self.threshold.numerator, degree, cumulative=cumulative)
 
 
+class PowerLaw(GrowthLaw):
+    """(D - 1) log k, for D real coordinates and a finite group. Up to degree k it is D log k."""
+
+    @property
+    def formula(self) -> Formula:
+        return self._times(Formula("log k", r"\log k"))
+
+    @property
+    def threshold(self) -> Fraction:
+        return Fraction(0)
+
+    def leading_term(self, k: mpmath.mpf) -> mpmath.mpf:
+        return to_mpf(self.factor) * mp.log(k or 1)
+
+
 def law_of(schema: Schema) -> GrowthLaw:
     """The growth law of a space. A space that has none is refused."""
     characters = GROWTH_LAW.check(COORDINATES.check(schema)).characters
-    return (SetLaw if characters.arity() == 1 else GrowthLaw)(characters.real)
+    if (gamma := growth_rate(characters)) > 0:
+        return GrowthLaw(characters.real, gamma)
+    coordinates = Fraction(characters.real.coordinates([1]))
+    if characters.arity():
+        return SetLaw(characters.real, coordinates)
+    return PowerLaw(characters.real, coordinates - 1)
 
 
 def critical_exponent(space: Space) -> Fraction:
@@ -124,12 +164,13 @@ def critical_exponent(space: Space) -> Fraction:
     Parameters
     ----------
     space : space
-        Sets, or graphs with real entries.
+        Any that has a `growth_law`.
 
     Returns
     -------
     Fraction
-        r / (r + 1) for sets of points in R^r, and 1 for graphs.
+        r / (r + 1) for points in R^r, and 1 for graphs and other tensors. A finite group has no
+        threshold, which is 0 here: every exponential source is nearly parametric.
 
     Notes
     -----
@@ -151,12 +192,12 @@ def critical_exponent(space: Space) -> Fraction:
 def growth_law(space: Space, degree: int) -> mpmath.mpf:
     """The leading term of log dim(degree), which is asymptotic and converges slowly.
 
-    For a usable number, see `estimate_log_dimension`.
+    For a usable number, see `estimate_dimension`.
 
     Parameters
     ----------
     space : space
-        Sets, or graphs with real entries.
+        One of those under Notes, with any output.
     degree : int
         The degree k.
 
@@ -167,8 +208,15 @@ def growth_law(space: Space, degree: int) -> mpmath.mpf:
 
     Notes
     -----
-    It is k log k for graphs. For sets of points in R^r it is C_r k^(r / (r + 1)), with
-    C_r = (r + 1) / r * (r zeta(r + 1))^(1 / (r + 1)).
+    The paper gives the law for sets and graphs. The other cases extend its argument.
+
+    - Let gamma be the largest, over the tensors, of (relabelled axes + orthogonal axes / 2 - 1)
+      / weight. If that is positive, the law is gamma k log k. Graphs have gamma = 1.
+    - For sets and point clouds in R^r it is C_r k^(r / (r + 1)), with
+      C_r = (r + 1) / r * (r zeta(r + 1))^(1 / (r + 1)).
+    - For a finite group on D real coordinates it is (D - 1) log k.
+
+    Where some degrees have no invariants, the law is that of the others.
 
     References
     ----------
@@ -183,41 +231,3 @@ def growth_law(space: Space, degree: int) -> mpmath.mpf:
     law, k = law_of(schema_of(space)), check_integer("degree", degree)
     with mp.workprec(GUARD_BITS):
         return exported(law.leading_term(to_mpf(k)))
-
-
-def estimate_log_dimension(space: Space, degree: int) -> mpmath.mpf:
-    """A close asymptotic estimate of the natural logarithm of the stable count.
-
-    Parameters
-    ----------
-    space : space
-        Sets, or graphs with real entries.
-    degree : int
-        At most 10^14.
-
-    Returns
-    -------
-    mpf
-        Evaluated in double precision. `compare_asymptotics` shows how close it is.
-
-    Notes
-    -----
-    For sets it is the saddle point of the series. For graphs it is the mass formula: the shares of
-    the identity and of the transpositions in Molien's average.
-
-    References
-    ----------
-    .. [1] *Dimension-Free Scaling Laws for Invariant Score Matching*, appendices E.4 and E.6,
-       for the series. The estimates go beyond the paper.
-
-    Examples
-    --------
-    >>> from math import log
-    >>> from invdim import Graphs, dimension, estimate_log_dimension
-    >>> round(float(estimate_log_dimension(Graphs(), 100)), 3)
-    273.318
-    >>> round(log(dimension(Graphs(), 100)), 3)
-    273.321
-    """
-    value, _ = law_of(schema_of(space)).estimate(check_integer("degree", degree))
-    return exported(mp.convert(value))

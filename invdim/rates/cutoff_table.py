@@ -11,6 +11,7 @@ from invdim._support.rationals import written
 from invdim.rates.cutoffs import cutoff_for
 from invdim.rates.risk_bound import Bound
 from invdim.report.table import Kind, Table, columns
+from invdim.spaces.needs import PAPER
 
 DEFAULT_SAMPLES = tuple(10**e for e in range(2, 13))
 _FIELDS = attrgetter("degree", "n_features", "min_size", "bias", "variance", "risk")
@@ -35,7 +36,7 @@ def sweep_table(bound: Bound, sample_sizes: Iterable[Any], *, solved: bool = Fal
         notes.append(f"Past degree {bound.exact_degree} the features are estimated.")
         for row, (_, cutoff) in zip(rows, cutoffs, strict=True):
             row.append(cutoff.exact)
-    if bound.law:
+    if PAPER.is_met(bound.schema):
         from invdim.rates.regimes import CAVEAT, regime
 
         law = regime(bound.space, bound.source)
@@ -44,7 +45,7 @@ def sweep_table(bound: Bound, sample_sizes: Iterable[Any], *, solved: bool = Fal
         for row, (n, _) in zip(rows, cutoffs, strict=True):
             row += [_value(formula, n) for formula in (law.cutoff, law.rate)]
     else:
-        notes.insert(0, "No growth law is known for this space, so no regime is named.")
+        notes.insert(0, "The theory names no regime for this space.")
     return Table(
         f"Optimal cutoff for {bound.schema.words}, with {bound.source}", heads, rows, notes
     )

@@ -11,7 +11,7 @@ from invdim._support.limits import refuse_if_costly
 from invdim._support.precision import MAX_BITS, exported, mp, to_mpf, whole_bits, working
 from invdim._support.rationals import check_positive, check_samples, quoted
 from invdim._support.validation import check_flag, check_integer
-from invdim.asymptotics.growth import MAX_DEGREE
+from invdim.asymptotics.estimates import MAX_DEGREE
 from invdim.errors import InvalidValueError, LimitError
 from invdim.rates.options import Options, bounding, spelled_out
 from invdim.rates.risk_bound import Bound

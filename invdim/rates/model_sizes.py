@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import accumulate
-from math import lgamma, log
+from math import gcd, inf, lgamma, log
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from invdim._support.limits import MAX_MEMORY
-from invdim.asymptotics.growth import GrowthLaw
+from invdim.asymptotics.estimates import leading_log
+from invdim.asymptotics.growth import law_of
 from invdim.counts.lookup import Query
 from invdim.counts.queries import dimensions
 from invdim.spaces import Space, schema_of
@@ -21,6 +22,8 @@ _EXACT_BY_ARITY = {1: 2000, 2: 60, 3: 30, 4: 20}
 _EXACT_WITH_ROTATIONS = 200
 _EXACT_WITH_WEIGHTS = 10_000
 _EXACT_SECONDS = 30
+_MOST_ERROR = 1.5
+"""In the logarithm, at the last exact degree."""
 _ONE_BY_ONE = 8
 """Up to here, a huge group may have counts at one degree and not at the next."""
 
@@ -95,19 +98,26 @@ def exact_sizes(space: Space, max_degree: int) -> ExactSizes:
     return ExactSizes(sizes, np.array(logs), log(sizes[-1] + (counts[-1] if rises else 1)))
 
 
-def estimated_log_size(space: Space, law: GrowthLaw, degree: int, *, cumulative: bool) -> float:
+def estimated_log_size(space: Space, degree: int, *, cumulative: bool) -> float:
     """log m(degree), or the log of its last increment, past the exact counts.
 
     The estimate's error at the last exact degree is known, and fades at a known rate. Taking it
     off makes the two ranges join smoothly.
     """
-    last, error, rate = _anchor(space, law, cumulative)
-    return law.estimate(degree, cumulative)[0] + error * float((last / degree) ** rate)
+    schema, last, error, rate = _anchor(space, cumulative)
+    return leading_log(schema, degree, cumulative) + error * float((last / degree) ** rate)
+
+
+def joins_smoothly(space: Space) -> bool:
+    """Whether the estimate is anywhere near the last exact counts."""
+    return all(abs(_anchor(space, cumulative)[2]) < _MOST_ERROR for cumulative in (False, True))
 
 
 @lru_cache(maxsize=256)
-def _anchor(space: Space, law: GrowthLaw, cumulative: bool) -> tuple[int, float, float]:
-    last = exact_degree(schema_of(space))
-    *_, before, size = exact_sizes(space, last).sizes
-    error = log(size if cumulative else size - before) - law.estimate(last, cumulative)[0]
-    return last, error, float(law.threshold)
+def _anchor(space: Space, cumulative: bool) -> tuple[Schema, int, float, float]:
+    last = exact_degree(schema := schema_of(space))
+    sizes = exact_sizes(space, last).sizes
+    last -= last % gcd(*schema.characters.weights)
+    known = sizes[last] - (0 if cumulative else sizes[last - 1])
+    error = log(known) - leading_log(schema, last, cumulative) if last and known > 0 else inf
+    return schema, last, error, float(law_of(schema).threshold)

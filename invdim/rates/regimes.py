@@ -13,6 +13,8 @@ from invdim.asymptotics.symbolic import N, exact, power, with_zeta, zeta
 from invdim.rates.sources import AlgebraicDecay, ExponentialDecay, Source, check_source
 from invdim.report.table import Table, columns
 from invdim.spaces import Space, schema_of
+from invdim.spaces.needs import COORDINATES, PAPER
+from invdim.spaces.schema import Schema
 
 CAVEAT = "These are upper bounds, and their exponents hold up to a factor 1 + o(1)."
 
@@ -86,7 +88,7 @@ def regime(space: Space, source: Source, *, force: bool = False) -> Regime:
     n**(-0.2805)
     """
     with forcing(check_flag("force", force)):
-        law, source = law_of(schema_of(space)), check_source(source)
+        law, source = law_of(_covered(space)), check_source(source)
     if isinstance(source, AlgebraicDecay):
         row = _algebraic(law, exact(source.tau))
     else:
@@ -99,7 +101,7 @@ def regime(space: Space, source: Source, *, force: bool = False) -> Regime:
 def regime_table(space: Space) -> Table:
     """A space's four rows, with the source's parameters as symbols."""
     a, nu, tau = sympy.symbols("a nu tau")
-    law = law_of(schema := schema_of(space))
+    law = law_of(schema := _covered(space))
     rows = {
         f"exp(-a k^nu), nu {relation} {law.threshold}": _exponential(law, a, nu, side)
         for relation, side in ((">", 1), ("=", 0), ("<", -1))
@@ -110,6 +112,10 @@ def regime_table(space: Space) -> Table:
         [(bias, row.name, *_printed(row)) for bias, row in rows.items()],
         [f"The threshold is nu = {law.threshold}.", CAVEAT],
     )
+
+
+def _covered(space: Space) -> Schema:
+    return PAPER.check(COORDINATES.check(schema_of(space)))
 
 
 def _printed(row: Regime) -> tuple[sympy.Expr, sympy.Expr]:

@@ -6,7 +6,7 @@ It is that of Theorems 4 and 5 of *Dimension-Free Scaling Laws for Invariant Sco
 from fractions import Fraction
 from functools import cached_property, reduce
 from itertools import count
-from math import exp, inf, log
+from math import exp, gcd, inf, log
 from typing import TYPE_CHECKING, Any
 
 import mpmath
@@ -16,7 +16,7 @@ from invdim._support.limits import refuse_unless_forced
 from invdim._support.precision import GUARD_BITS, mp, to_mpf, whole_bits, working
 from invdim._support.rationals import check_positive, check_real, log_of, quoted, written
 from invdim.asymptotics.bisection import last_true, peak
-from invdim.asymptotics.growth import MAX_DEGREE, GrowthLaw, law_of
+from invdim.asymptotics.estimates import MAX_DEGREE, check_range, has_estimate
 from invdim.counts.queries import AnySize
 from invdim.errors import InvalidValueError
 from invdim.rates import model_sizes
@@ -24,7 +24,7 @@ from invdim.rates.model_sizes import estimated_log_size, exact_sizes, horizons
 from invdim.rates.sources import Number, check_length, check_source
 from invdim.spaces import schema_of
 from invdim.spaces.characters import Size
-from invdim.spaces.needs import COORDINATES, GROWTH_LAW
+from invdim.spaces.needs import COORDINATES
 
 if TYPE_CHECKING:
     from invdim.rates.branch_and_bound import SeriesSearch
@@ -49,7 +49,6 @@ class Bound:
     ) -> None:
         self.schema = schema = COORDINATES.check(schema_of(space))
         self.space, self.source = space, check_source(source)
-        self.law = law_of(schema) if GROWTH_LAW.is_met(schema) else None
         self.sigma, self.alpha = check_positive("sigma", sigma), check_positive("alpha", alpha)
         self.constant, self.delta = check_positive("constant", constant), check_real("delta", delta)
         if not 0 < self.delta < 1:
@@ -114,17 +113,17 @@ class Bound:
 
     def n_features(self, degree: int) -> Any:
         """An int up to the exact degree, and an mpf past it."""
-        if degree > self.exact_degree and (law := self._estimates()):
-            return mp.exp(estimated_log_size(self.space, law, degree, cumulative=True))
+        if degree > self.exact_degree and self._estimates():
+            return mp.exp(estimated_log_size(self.space, degree, cumulative=True))
         if degree > self._table_degree and self._is_rational:
             return self._series.total(degree) - self._series.total(0) + self.n_features(0)
         horizon = next(h for h in horizons(self.schema) if h >= degree)
         return exact_sizes(self.space, horizon).sizes[degree]
 
     def adds_features(self, degree: int) -> bool:
-        """Whether the degree can be a cutoff. Counts that have an estimate are never zero."""
+        """Whether the degree can be a cutoff."""
         if degree > self.exact_degree and self._estimates():
-            return True
+            return estimated_log_size(self.space, degree, cumulative=False) > -inf
         return bool(self.n_features(degree) > self.n_features(degree - 1))
 
     def next_degree(self, first: int, last: int | None) -> int | None:
@@ -163,8 +162,8 @@ class Bound:
                 with mp.workprec(self._tie_bits(min(n, 2**20_000))):
                     price = to_mpf(self._per_feature) / to_mpf(n)
                 return self._best_of(self._series.candidates(price), n), True
-            if top >= self.exact_degree and (law := self._estimates()):
-                return self._look_further(law, self._best_of(close, n), n, log_price)
+            if top >= self.exact_degree and self._estimates():
+                return self._look_further(self._best_of(close, n), n, log_price)
         raise AssertionError("the horizons have no end")
 
     def _rough_optimum(self, logs: Any, later: float, log_price: float) -> tuple[list[int], bool]:
@@ -207,17 +206,18 @@ class Bound:
                 return False
             bits = min(4 * bits, most)
 
-    def _look_further(
-        self, law: GrowthLaw, degree: int, n: Any, log_price: float
-    ) -> tuple[int, bool]:
+    def _look_further(self, degree: int, n: Any, log_price: float) -> tuple[int, bool]:
         """Search past the exact counts.
 
         A degree pays if it takes more off the bias than it adds to the variance. The logarithm of
-        that ratio is concave in log k, so the degrees that pay form one interval.
+        that ratio is concave in log k, so the degrees that pay form one interval. Weights
+        blur its end, so the degrees around it are compared.
         """
+        weights = self.schema.characters.weights
+        unit, blur = gcd(*weights), 3 * max(weights) * (weights != {1})
 
         def profit(k: int) -> Any:
-            added = estimated_log_size(self.space, law, k, cumulative=False)
+            added = estimated_log_size(self.space, k + -k % unit, cumulative=False) - log(unit)
             with mp.workprec(GUARD_BITS):
                 return self.source._log_gain(k) - added - log_price
 
@@ -225,20 +225,26 @@ class Bound:
         steepest = exp(min(self.source._log_steepest_degree(), log(MAX_DEGREE / 2)))
         start = peak(profit, first, min(last, max(first, int(steepest) + 2)))
         margin = profit(start)
-        if margin <= 0:
+        if margin <= 0 and not blur:
             return degree, degree < self.exact_degree or margin < -_CLEAR_MARGIN
         further = last_true(lambda k: profit(k) > 0, start, last)
-        if start > first or degree < self.exact_degree:
-            further = self._best_of([degree, further], n)
-        return further, further == degree
+        if blur or start > first or degree < self.exact_degree:
+            near = range(max(first, further - blur), min(last, further + blur) + 1)
+            further = self._best_of([degree, *filter(self.adds_features, near)], n)
+        return further, further == degree and not (blur and degree + blur > self.exact_degree)
 
-    def _estimates(self) -> GrowthLaw | None:
+    def _estimates(self) -> bool:
         """Asked past the exact degree, where the only other way is to count on."""
-        if self.law:
-            self.law.check_range(0)
-        else:
+        if not self._has_estimates:
             self.count_on(
                 f"The answer depends on counts past degree {self.exact_degree}, and no estimate of "
                 f"them is known for {self.space}. Try fewer samples or a larger error."
             )
-        return self.law
+        return self._has_estimates
+
+    @cached_property
+    def _has_estimates(self) -> bool:
+        if not has_estimate(self.schema):
+            return False
+        check_range(self.schema, 0)
+        return model_sizes.joins_smoothly(self.space)

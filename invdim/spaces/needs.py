@@ -1,11 +1,13 @@
 """What calls need of a space. A call that cannot serve one says so here, by what it lacks."""
 
 from collections.abc import Callable
+from fractions import Fraction
 from typing import NamedTuple
 
 from invdim.errors import InvalidValueError
-from invdim.spaces.characters import Character
+from invdim.spaces.characters import Character, Characters
 from invdim.spaces.schema import Schema
+from invdim.spaces.tensor import Rotations
 
 
 class Need(NamedTuple):
@@ -36,6 +38,33 @@ def _is_like_a_graph(character: Character) -> bool:
     """At most two axes, whose pairs of nodes are all directed or all undirected."""
     terms = dict(character.terms)
     return character.arity() <= 2 and terms.get(((0, 2),), 0) in (0, terms.get(((0, 1), (0, 1))))
+
+
+def growth_rate(characters: Characters) -> Fraction:
+    """gamma: the most, over the tensors, of (relabelled axes + orthogonal ones / 2 - 1) / weight."""
+    rates = (
+        (sum(Fraction(j, 1 + (kind < 0)) for kind, j in monomial) - 1) / Fraction(part.weight)
+        for part in characters.parts
+        for monomial, _ in part.character.terms
+    )
+    return max(rates, default=Fraction(-1))
+
+
+def _are_points(schema: Schema) -> bool:
+    """Real coordinates of weight 1, each on one node of the only kind."""
+    characters = schema.characters
+    monomials = [monomial for monomial, _ in characters.real.terms]
+    is_plain = characters.weights == {1} and not characters.binary
+    return is_plain and characters.kinds == {0} and monomials == [((0, 1),)]
+
+
+def _is_on_nodes(schema: Schema) -> bool:
+    """Whether the output is some numbers, or some for each node."""
+    return [monomial for monomial, _ in schema.characters.output.terms] in ([()], [((0, 1),)])
+
+
+def _is_finite(schema: Schema) -> bool:
+    return not isinstance(schema.group, Rotations)
 
 
 COORDINATES = Need(
@@ -71,12 +100,33 @@ FACTORS = Need(  # one kind; a real tensor on its nodes, and then perhaps one on
     ),
     "Patterns and features exist for Sets and Graphs, not for {name}. dimensions gives its counts.",
 )
-GROWTH_LAW = Need(
+PAPER = Need(
     lambda schema: (
         _is_plain(schema)
         and _is_like_a_graph(schema.characters.real)
         and not schema.characters.binary
     ),
-    "No growth law is known for {words}: the theory covers sets, and graphs with real entries. "
+    "No regime is known for {words}: the theory covers sets, and graphs with real entries. "
     "optimal_cutoff (--samples) needs only the counts, and works for it.",
+)
+GROWTH_LAW = Need(
+    lambda schema: bool(
+        growth_rate(schema.characters) > 0
+        or (schema.characters.output and _are_points(schema))
+        or (schema.characters.real and not schema.characters.arity() and _is_finite(schema))
+    ),
+    "No growth law is known for {words}. There is one for tensors that tie two relabelled axes, "
+    "or more than two axes, together; for points with real coordinates of weight 1; and for finite "
+    "groups. dimensions (invdim table) gives its exact counts, and optimal_cutoff (--samples) "
+    "needs only those.",
+)
+ESTIMATE = Need(
+    lambda schema: (
+        not schema.group
+        and min(schema.characters.kinds, default=-1) >= 0
+        and (schema.characters.arity() > 1 or (_are_points(schema) and _is_on_nodes(schema)))
+    ),
+    "No estimate is known for {words}. There is one for sets of real points, and for tensors with "
+    "two or more axes, if nothing but relabelling acts on them. dimensions (invdim table) gives "
+    "its exact counts.",
 )

@@ -1,69 +1,75 @@
-from math import comb, exp, log
+from fractions import Fraction
+from math import log
 
-import brute
-import mpmath
 import pytest
 
 from invdim import (
+    Equivariant,
     Graphs,
-    LimitError,
+    GroupAction,
+    Hypergraphs,
+    PointClouds,
     Sets,
+    Tensor,
+    Tensors,
+    critical_exponent,
+    dimension,
     dimensions,
     estimate_log_dimension,
     growth_law,
 )
-from invdim.asymptotics import saddle_point
-from invdim.asymptotics.growth import law_of
-from invdim.spaces import schema_of
+
+HEAVY = Tensors("a", Tensor("aaa", weight=3))
 
 
 @pytest.mark.parametrize(
-    ("space", "degree"), [(Graphs(), 100), *((Sets(r), 1000) for r in range(1, 6))]
+    "space",
+    [Graphs(), Graphs(1, binary=True), Hypergraphs(4), Tensors("ab"), HEAVY, Equivariant(Graphs())],
+    ids=repr,
 )
-def test_the_estimate_is_within_half_a_percent(space, degree):
-    counts = dimensions(space, degree)
-    assert abs(exp(log(counts[-1]) - estimate_log_dimension(space, degree)) - 1) < 0.005
-    assert abs(log(sum(counts)) - law_of(schema_of(space)).estimate(degree, True)[0]) < 0.005
+def test_the_law_is_the_slope_of_the_estimate(space):
+    """The next term is -c k log log k, so the slope in log k is a little below the law's."""
+    low, high = (float(estimate_log_dimension(space, k)) / k for k in (3 * 10**7, 3 * 10**9))
+    slope = float(growth_law(space, 10**9)) / (10**9 * log(10**9))
+    assert 0.85 < (high - low) / log(100) / slope < 1
+    assert critical_exponent(space) == 1
 
 
-@pytest.mark.parametrize("dim", [1, 2, 5])
-def test_the_zeta_expansion_equals_the_sum(dim):
-    assert saddle_point._by_zeta(dim, 0.02) == pytest.approx(
-        saddle_point._by_sum(dim, 0.02), rel=1e-12
-    )
-
-
-def test_partitions_of_a_million_by_rademachers_first_term():
+def test_orthogonal_axes_count_half():
     k = 10**6
-    x = mpmath.pi * mpmath.sqrt(mpmath.mpf(2) / 3 * (k - 1 / 24))
-    expected = x + mpmath.log((1 - 1 / x) / (4 * mpmath.sqrt(3) * (k - 1 / 24)))
-    assert abs(estimate_log_dimension(Sets(1), k) - expected) < 2e-4
+    for space, gamma in [
+        (Tensors(Tensor("aaaa", symmetry="symmetric"), orthogonal="a"), 1),
+        (Tensors("abc", orthogonal="abc"), 1 / 2),
+        (Tensors("ab", orthogonal="b"), 1 / 2),
+    ]:
+        assert float(growth_law(space, k)) == pytest.approx(gamma * k * log(k))
+    # The invariants of a table with orthogonal columns are those of its Gram matrix.
+    gram = Tensors(Tensor("aa", symmetry="symmetric", weight=2))
+    assert dimensions(gram, 12) == dimensions(Tensors("ab", orthogonal="b"), 12)
+    assert growth_law(gram, k) == growth_law(Tensors("ab", orthogonal="b"), k)
 
 
-@pytest.mark.parametrize("convention", brute.CONVENTIONS)
-def test_the_mass_formula_in_doubles_equals_it_in_integers(convention):
-    directed, loops = convention
-    k = 700
-
-    def slots(n):
-        return (n * (n - 1) if directed else comb(n, 2)) + n * loops
-
-    with mpmath.workdps(40):
-        plain = swapped = mpmath.mpf(0)
-        for n in range(150, 400):
-            fixed = slots(n) + (not directed)
-            pairs = (slots(n + 2) - fixed) // 2
-            terms = (
-                comb(pairs + i - 1, i) * comb(fixed + k - 2 * i - 1, k - 2 * i) for i in range(14)
-            )
-            plain += comb(slots(n) + k - 1, k) / mpmath.factorial(n)
-            swapped += sum(terms) / mpmath.factorial(n)
-        expected = mpmath.log(plain) - 1 + (swapped / plain - 1) / 2
-    assert abs(estimate_log_dimension(Graphs(0, 1, *convention), k) - expected) < 1e-9
+def test_rotations_and_outputs_leave_the_law_of_sets():
+    for space in (PointClouds(2), Equivariant(Sets(2))):
+        assert growth_law(space, 100) == growth_law(Sets(2), 100)
+        assert critical_exponent(space) == Fraction(2, 3)
+    assert 0.85 < log(dimension(PointClouds(2), 150)) / growth_law(PointClouds(2), 150) < 1
 
 
-def test_corners():
-    assert growth_law(Graphs(), 0) == estimate_log_dimension(Sets(2), 0) == 0
-    assert estimate_log_dimension(Graphs(), 10**6) < growth_law(Graphs(), 10**6)
-    with pytest.raises(LimitError):
-        estimate_log_dimension(Graphs(), 10**20)
+def test_a_finite_group_grows_like_a_power():
+    space = GroupAction([[1, 2, 3, 0]])
+    added = log(dimension(space, 4000) / dimension(space, 2000))
+    assert float(growth_law(space, 4000) - growth_law(space, 2000)) == pytest.approx(added, 1e-2)
+    assert critical_exponent(space) == 0
+
+
+@pytest.mark.parametrize(
+    "space", [Tensors("aa", orthogonal="a"), Tensors(Tensor("a", binary=True)), Tensors("a", "b")]
+)
+def test_a_space_without_a_law_is_told_what_works(space):
+    with pytest.raises(ValueError, match=r"No growth law.*dimensions"):
+        growth_law(space, 10)
+
+
+def test_the_law_at_degree_zero():
+    assert growth_law(Graphs(), 0) == growth_law(Sets(2), 0) == 0

@@ -45,7 +45,7 @@ def test_estimates_are_marked():
         ("rates sets --algebraic -1", 2, "tau must be positive"),
         ("rates sets --algebraic 1 --samples many", 2, "--samples must"),
         ("rates sets --plot figure.bmp", 2, ".png"),
-        ("rates graphs --binary", 2, "No growth law"),
+        ("rates graphs --binary", 2, "No regime"),
         ("rates graphs --algebraic 2 --error 1e-5", 1, "--approximate"),
         ("verify graphs --max-degree 0", 2, "--max-degree"),
     ],

@@ -14,6 +14,7 @@ from invdim import (
     GroupAction,
     InvdimError,
     LimitError,
+    PointClouds,
     Sets,
     cutoff_steps,
     dimensions,
@@ -225,7 +226,7 @@ def test_an_inexact_sample_complexity_must_be_asked_for():
         (lambda: sample_complexity(Sets(), AlgebraicDecay(1), 0), "error must be positive"),
         (lambda: sample_complexity(Sets(), AlgebraicDecay(1), 1e-99), "needs a degree past"),
         (lambda: cutoff_steps(Graphs(), AlgebraicDecay(1), 500), "exact only to degree"),
-        (lambda: optimal_cutoff(Graphs(binary=True), AlgebraicDecay(1), 1e200), "no estimate"),
+        (lambda: optimal_cutoff(PointClouds(), AlgebraicDecay(1), 1e200), "no estimate"),
     ],
 )
 def test_bad_input_is_named(call, message):

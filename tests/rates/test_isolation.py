@@ -7,7 +7,7 @@ import sympy
 
 import invdim
 from invdim import AlgebraicDecay, ExponentialDecay, Graphs, GroupAction, LimitError, Sets
-from invdim.asymptotics import growth, saddle_point
+from invdim.asymptotics import estimates, saddle_point
 from invdim.rates.regimes import regime_table
 
 SLOW = AlgebraicDecay(2)
@@ -16,7 +16,7 @@ SWAP = GroupAction([[1, 0]])
 
 def results():
     sympy.core.cache.clear_cache()
-    growth.GrowthLaw.estimate.cache_clear()
+    estimates.leading_log.cache_clear()
     saddle_point._expansion.cache_clear()
     law = invdim.regime(Sets(2), ExponentialDecay(1, "2/3"))
     invdim.plot_risk(Sets(2), ExponentialDecay(1, "2/3"), [100, 10**6])
@@ -31,6 +31,7 @@ def results():
         invdim.growth_law(Sets(2), 100),
         invdim.compare_asymptotics(Sets(2), [5, 50]),
         invdim.attention_rate(2, 20000, rank=2, dim=2),
+        invdim.estimate_dimension(Graphs(), 10**10),
         (str(law), law._repr_latex_(), regime_table(Sets(2)).render("latex")),
     ]
 

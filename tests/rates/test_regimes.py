@@ -114,7 +114,7 @@ def test_graphs_without_edges_are_sets():
 
 
 def test_a_space_outside_the_theory_is_not_guessed():
-    with pytest.raises(ValueError, match="No growth law is known"):
+    with pytest.raises(ValueError, match="No regime is known"):
         regime(Graphs(binary=True), AlgebraicDecay(1))
 
 

@@ -116,7 +116,7 @@ def has_patterns(schema):
     return has_components(schema) and is_graph and schema.name != "Tensors"
 
 
-def has_growth_law(schema):
+def has_regimes(schema):
     is_plain = all(t.indices and t.weight == 1 and not t.binary for t in held(schema))
     on_one_kind = has_components(schema) and len(schema.kinds) == 1
     pairs = {t.symmetry for t in held(schema) if len(t.indices) == 2}
@@ -220,11 +220,22 @@ def test_cutoffs_need_only_counts(space):
         assert first == 1 or optimal_cutoff(space, SOURCE, first - 1).degree < degree
 
 
-@spaces(has_growth_law)
+@spaces(has_regimes)
 def test_the_critical_exponent_is_where_the_regime_changes(space):
     critical = invdim.critical_exponent(space)
     at, above = (invdim.regime(space, ExponentialDecay(1, a)) for a in (critical, 2 * critical))
     assert above.name == "nearly parametric" != at.name
+
+
+@spaces(lambda schema: most_axes(schema) > 1 and not brute.fixed_kinds(schema))
+def test_the_expansion_in_moved_nodes_adds_up_to_the_count(space):
+    if any(kind.group == "orthogonal" for kind in schema_of(space).kinds):
+        with refused("No estimate"):
+            invdim.estimate_dimension(space, 2)
+        return
+    found, count = invdim.estimate_dimension(space, 2, digits=4), dimension(space, 2)
+    assert abs(found.value - count) <= found.error * count and found.error < 0.1
+    assert (found.lower_bound or 0) <= count
 
 
 @spaces()
@@ -288,9 +299,9 @@ def test_stable_closed_forms_are_refused(space):
         molien_series(space)
 
 
-@spaces(lambda schema: held(schema) and not has_growth_law(schema))
+@spaces(lambda schema: held(schema) and not has_regimes(schema))
 def test_regimes_are_refused(space):
-    with refused("No growth law is known"):
+    with refused("No regime is known"):
         invdim.regime(space, SOURCE)
 
 

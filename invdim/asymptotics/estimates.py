@@ -1,0 +1,218 @@
+"""Stable counts at any degree, to as many digits as can be reached, with no counting."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from math import inf, log
+from typing import Any
+
+import mpmath
+
+from invdim._support.precision import GUARD_BITS, exported, mp
+from invdim._support.validation import check_integer, shown
+from invdim.asymptotics.cauchy_integral import cauchy_integral
+from invdim.asymptotics.moved_nodes import expansion
+from invdim.asymptotics.saddle_point import saddle_point
+from invdim.errors import LimitError
+from invdim.report.cells import result_repr
+from invdim.spaces import Space, schema_of
+from invdim.spaces.needs import COORDINATES, ESTIMATE
+from invdim.spaces.schema import Schema
+
+MAX_DEGREE = 10**14
+MAX_DIGITS = 100
+MAX_ATTRIBUTES = 8 * 10**9
+MAX_AXES = 6
+"""Of the grid that the expansion sums over: the kinds, and the sorts of entries but one."""
+QUICK = 0.05
+"""The effort for callers that need many estimates."""
+_FIRST_TRIES = 3, 9
+"""Fewer digits need fewer points, which leaves more of the effort for moved nodes."""
+
+
+@dataclass(frozen=True, repr=False)
+class Estimate:
+    """The result of `estimate_dimension`. It is numerical, and not an exact count.
+
+    Attributes
+    ----------
+    value, log : mpf
+        The estimate of the count, and its natural logarithm. Only the digits that `error` allows
+        mean anything.
+    error : float
+        The estimated relative error of `value`, which is not proven. It is ``inf`` where the method
+        has not begun to converge.
+    lower_bound : mpf or None
+        The count is at least this. Sets, and spaces with signs, have none.
+
+    Examples
+    --------
+    >>> from invdim import Graphs, dimension, estimate_dimension
+    >>> estimate = estimate_dimension(Graphs(), 100, digits=6)
+    >>> estimate.lower_bound < dimension(Graphs(), 100) < estimate.value * (1 + estimate.error)
+    True
+    """
+
+    value: mpmath.mpf
+    log: mpmath.mpf
+    error: float
+    lower_bound: mpmath.mpf | None
+
+    def __repr__(self) -> str:
+        return result_repr(self)
+
+
+def estimate_dimension(space: Space, degree: int, *, digits: int = 15) -> Estimate:
+    """The stable count at any degree, numerically. It never looks an exact count up.
+
+    Parameters
+    ----------
+    space : space
+        Sets, or any space that only relabelling acts on and that has a tensor with two or more axes.
+    degree : int
+        At most 10^14.
+    digits : int
+        The significant digits of the count that you wish for; at most 100. The effort is bounded by
+        a few seconds, so at low degrees or with several kinds you may get fewer.
+
+    Returns
+    -------
+    Estimate
+        Its `error` says what was reached.
+
+    Notes
+    -----
+    For sets it is Cauchy's integral of the series through its saddle point. Otherwise it is the
+    start of a series whose term s adds up, over the patterns, the share of their automorphisms
+    that move s nodes. Without signs no term is negative, which proves the lower bound.
+
+    References
+    ----------
+    .. [1] *Dimension-Free Scaling Laws for Invariant Score Matching*, appendices E.4 and E.6,
+       for the series. The estimates go beyond the paper.
+
+    Examples
+    --------
+    >>> import mpmath
+    >>> from invdim import Graphs, estimate_dimension
+    >>> estimate = estimate_dimension(Graphs(), 10**6)
+    >>> mpmath.nstr(estimate.value, 15), estimate.error < 1e-15
+    ('1.96686478840269e+4080071', True)
+    """
+    schema, k = schema_of(space), check_integer("degree", degree)
+    return estimate_of(schema, k, check_integer("digits", digits, minimum=1))
+
+
+def estimate_log_dimension(space: Space, degree: int) -> mpmath.mpf:
+    """The natural logarithm of the stable count, numerically and quickly.
+
+    Parameters
+    ----------
+    space : space
+        As for `estimate_dimension`.
+    degree : int
+        At most 10^14.
+
+    Returns
+    -------
+    mpf
+        The `log` of `estimate_dimension`, with a twentieth of its effort. Use that to know the error.
+
+    Examples
+    --------
+    >>> from math import log
+    >>> from invdim import Graphs, dimension, estimate_log_dimension
+    >>> round(float(estimate_log_dimension(Graphs(), 100)), 3)
+    273.321
+    >>> round(log(dimension(Graphs(), 100)), 3)
+    273.321
+    """
+    return estimate_of(schema_of(space), check_integer("degree", degree), 15, QUICK).log
+
+
+def has_estimate(schema: Schema) -> bool:
+    """Whether the space has an estimate, and is not too rich for it."""
+    return ESTIMATE.is_met(schema) and _n_axes(schema) <= MAX_AXES
+
+
+def _n_axes(schema: Schema) -> int:
+    return len(schema.characters.kinds) + len(schema.characters.parts) - 1
+
+
+def check_range(schema: Schema, degree: int, digits: int = 1) -> None:
+    """Refuse what no estimate covers."""
+    ESTIMATE.check(COORDINATES.check(schema))
+    attributes = max(tensor.dim for tensor in (*(schema.tensors or ()), schema.output))
+    if degree > MAX_DEGREE or attributes > MAX_ATTRIBUTES:
+        raise LimitError(
+            f"The estimates hold their digits up to degree {MAX_DEGREE:.0e} and "
+            f"{MAX_ATTRIBUTES:.0e} attributes, and this is past that. growth_law still applies."
+        )
+    if digits > MAX_DIGITS:
+        raise LimitError(f"digits is at most {MAX_DIGITS}, but is {shown(digits)}. Ask for fewer.")
+    if (n_axes := _n_axes(schema)) > MAX_AXES:
+        raise LimitError(
+            f"The estimate sums over each kind of node, and each further weight or 0/1 tensor. That "
+            f"is {n_axes} sums, and the limit is {MAX_AXES}. growth_law still applies."
+        )
+
+
+def estimate_of(schema: Schema, degree: int, digits: int, effort: float = 1.0) -> Estimate:
+    """`estimate_dimension`, with a share of its effort."""
+    check_range(schema, degree, digits)
+    with mp.workprec(int(3.33 * digits) + GUARD_BITS):
+        rounding = None
+        if not degree and schema.is_invariant:
+            logarithm, error, rounding = mp.zero, 0.0, 0.0
+        elif schema.characters.arity() > 1:
+            logarithm, error, rounding = _expanded(schema, degree, digits, effort)
+        else:
+            dim, poles, copies = _of_points(schema)
+            found = cauchy_integral(dim, degree, digits, poles=poles) if degree else (mp.zero, 0.0)
+            logarithm, error = found[0] + mp.log(copies), found[1] + 10.0 ** (-digits - 9)
+        value, lower = mp.exp(logarithm), None
+        if rounding is not None and rounding < 1 and _has_no_signs(schema):
+            lower = exported(value * (1 - mp.mpf(rounding)))
+        return Estimate(exported(value), exported(logarithm), error, lower)
+
+
+def _expanded(schema: Schema, degree: int, digits: int, effort: float) -> tuple[Any, float, float]:
+    found = []
+    for wish in (*(few for few in _FIRST_TRIES if few < digits - 2), digits):
+        found.append(expansion(schema.characters, degree, wish, effort))
+        if found[-1][1] > 10.0**-wish or found[-1][1] < 10.0**-digits:
+            break
+    return min(reversed(found), key=lambda result: result[1])
+
+
+def _has_no_signs(schema: Schema) -> bool:
+    tensors = (*(schema.tensors or ()), schema.output)
+    return schema.tensors is not None and all(t.symmetry != "antisymmetric" for t in tensors)
+
+
+def _of_points(schema: Schema) -> tuple[int, int, int]:
+    """The series is `copies` times that of Sets(dim), over (1 - t)^poles."""
+    dim, output = schema.characters.real.coordinates([1]), schema.characters.output
+    return dim, dim * output.arity(), output.coordinates([1])
+
+
+def upper_bound(schema: Schema, degree: int) -> float | None:
+    """The logarithm of a proven upper bound, which sets have."""
+    check_range(schema, degree)
+    if schema.characters.arity() > 1:
+        return None
+    dim, poles, copies = _of_points(schema)
+    return log(copies) + (saddle_point(dim, degree, poles=poles)[1] if degree else 0)
+
+
+@lru_cache(maxsize=1 << 16)
+def leading_log(schema: Schema, degree: int, cumulative: bool) -> float:
+    """The first terms of the same methods, which are smooth in the degree, for searches.
+
+    It is the logarithm of the count at a degree, or of those up to it.
+    """
+    check_range(schema, degree)
+    if schema.characters.arity() > 1:
+        logarithm, _, rounding = expansion(schema.characters, degree, 3, 0, cumulative=cumulative)
+        return float(logarithm) if rounding < inf else -inf
+    dim, poles, copies = _of_points(schema)
+    return log(copies) + saddle_point(dim, degree, cumulative=cumulative, poles=poles)[0]

@@ -1,0 +1,170 @@
+import random
+from math import exp, inf, log
+
+import mpmath
+import pytest
+
+from invdim import (
+    Equivariant,
+    Graphs,
+    LimitError,
+    PointClouds,
+    Sets,
+    Tensor,
+    Tensors,
+    dimension,
+    dimensions,
+    estimate_dimension,
+    estimate_log_dimension,
+)
+from invdim.asymptotics import peaks, saddle_point
+from invdim.asymptotics.estimates import QUICK, estimate_of, leading_log
+from invdim.spaces import schema_of
+
+MULTIGRAPHS = Graphs(directed=False, loops=False)
+
+
+@pytest.fixture(autouse=True)
+def many_digits():
+    with mpmath.workdps(60):
+        yield
+
+
+def holds(estimate, count):
+    within = abs(estimate.value - count) <= estimate.error * count or estimate.error == inf
+    return within and (estimate.lower_bound or 0) <= count
+
+
+@pytest.mark.parametrize(
+    ("space", "degree", "digits"),
+    [
+        (Graphs(), 100, 10),
+        (Equivariant(Sets(2)), 300, 15),
+        *((Sets(r), 1000, 20) for r in range(2, 6)),
+    ],
+)
+def test_the_digits_asked_for_are_those_of_the_count(space, degree, digits):
+    found = estimate_dimension(space, degree, digits=digits)
+    assert found.error < 10**-digits and holds(found, dimension(space, degree))
+
+
+def random_space(rng):
+    def tensor(indices):
+        symmetry = rng.choice([None, None, "symmetric", "antisymmetric"])
+        return Tensor(
+            indices,
+            rng.choice([1, 1, 2]),
+            symmetry=symmetry,
+            diagonal=rng.random() < 0.6,
+            binary=symmetry != "antisymmetric" and rng.random() < 0.3,
+            weight=rng.choice([1, 1, 1, 2, 3]),
+        )
+
+    first = rng.choice(["aa", "aa", "aa", "aaa", "ab", "aab"])
+    others = rng.choices(["", "a", "a", "aa", "b", "bb"], k=rng.randrange(2))
+    space = Tensors(*map(tensor, [first, *others]))
+    if rng.random() < 0.3:
+        symmetry = rng.choice([None, "antisymmetric"])
+        return Equivariant(space, Tensor(rng.choice(["a", "aa"]), symmetry=symmetry))
+    return space
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_the_real_error_is_within_the_stated_one(seed):
+    rng = random.Random(seed)
+    space = random_space(rng)
+    counts = dimensions(space, 20)
+    for degree in (rng.randrange(4), rng.randrange(4, 21)):
+        found = estimate_of(schema_of(space), degree, rng.choice([2, 6, 15]), QUICK)
+        assert holds(found, counts[degree])
+
+
+@pytest.mark.parametrize(
+    ("degree", "expected"), [(1000, "4106.318006033495"), (10**6, "9394711.339398106003457999")]
+)
+def test_far_degrees_agree_with_a_separate_program(degree, expected):
+    found = estimate_dimension(Graphs(), degree, digits=len(expected.partition(".")[2]))
+    assert abs(found.log - mpmath.mpf(expected)) < 1.5 * 10 ** -len(expected.partition(".")[2])
+
+
+@pytest.mark.parametrize("space", [Graphs(), MULTIGRAPHS, Sets(3)], ids=repr)
+def test_two_precisions_agree_at_the_last_degree(space):
+    one, other = (estimate_dimension(space, 10**14, digits=digits) for digits in (18, 30))
+    assert abs(one.value / other.value - 1) <= one.error < 1e-18
+
+
+@pytest.mark.parametrize(
+    "space", [Graphs(), Tensors("a", Tensor("aa", weight=2)), Graphs(1, binary=True)], ids=repr
+)
+def test_strides_lose_nothing(space, monkeypatch):
+    coarse = estimate_dimension(space, 5001, digits=5)
+    monkeypatch.setattr(peaks, "_stride", lambda *_: 1)
+    monkeypatch.setattr("invdim.asymptotics.moved_nodes._POINTS", 30_000)
+    fine = estimate_dimension(space, 5001, digits=5)
+    assert 0 < abs(coarse.value / fine.value - 1) < 1e-8
+
+
+def test_kinds_that_nothing_ties_have_a_peak_each():
+    """The series is a square, and all but a few of the factors belong to one of the two graphs."""
+    k = 10**6
+    parts = (estimate_dimension(Graphs(), k - j).value * dimension(Graphs(), j) for j in range(5))
+    found = estimate_dimension(Tensors("aa", "bb"), k, digits=9)
+    assert abs(found.value / (2 * sum(parts)) - 1) <= found.error < 1e-9
+
+
+def test_weights_stretch_the_degrees():
+    doubled = Tensors(Tensor("aa", weight=2))
+    assert estimate_dimension(doubled, 2 * 10**5) == estimate_dimension(Graphs(), 10**5)
+    empty = estimate_dimension(doubled, 10**5 + 1)
+    assert (empty.value, empty.log, empty.error) == (0, -inf, 0)
+
+
+def test_signs_leave_no_lower_bound():
+    flows = Tensors(Tensor("aa", symmetry="antisymmetric"))
+    found = estimate_dimension(flows, 30, digits=3)
+    assert found.lower_bound is None and holds(found, dimension(flows, 30)) and found.error < 1e-2
+    assert (estimate_dimension(flows, 1).value, estimate_dimension(flows, 1).error) == (0, 0)
+
+
+@pytest.mark.parametrize(("space", "degree"), [(Graphs(), 100), (Sets(1), 1000), (Sets(4), 1000)])
+def test_the_first_terms_are_within_half_a_percent(space, degree):
+    counts = dimensions(space, degree)
+    assert abs(exp(log(counts[-1]) - estimate_log_dimension(space, degree)) - 1) < 1e-3
+    for cumulative, count in enumerate([counts[-1], sum(counts)]):
+        assert abs(log(count) - leading_log(schema_of(space), degree, bool(cumulative))) < 0.005
+
+
+@pytest.mark.parametrize("dim", [1, 2, 5])
+def test_the_zeta_expansion_equals_the_sum(dim):
+    assert saddle_point._by_zeta(dim, 0.02) == pytest.approx(
+        saddle_point._by_sum(dim, 0.02), rel=1e-12
+    )
+
+
+def test_partitions_of_a_million_by_rademachers_first_term():
+    shifted = 10**6 - mpmath.mpf(1) / 24
+    x = mpmath.pi * mpmath.sqrt(2 * shifted / 3)
+    expected = x + mpmath.log((1 - 1 / x) / (4 * mpmath.sqrt(3) * shifted))
+    assert abs(estimate_log_dimension(Sets(1), 10**6) - expected) < 1e-15
+
+
+def test_degree_zero():
+    assert estimate_log_dimension(Sets(2), 0) == estimate_log_dimension(Graphs(), 0) == 0
+    assert holds(estimate_dimension(Equivariant(Graphs(), "edges"), 0), 2)
+
+
+@pytest.mark.parametrize(
+    ("space", "degree", "digits", "error", "message"),
+    [
+        (Graphs(), 10**14 + 1, 5, LimitError, "up to degree"),
+        (Graphs(edge_dim=10**300), 5, 5, LimitError, "attributes"),
+        (Graphs(), 5, 101, LimitError, "at most 100"),
+        (Graphs(), 5, 0, ValueError, "digits"),
+        (Tensors("abcdefg"), 5, 5, LimitError, "7 sums"),
+        (PointClouds(), 5, 5, ValueError, "No estimate.*dimensions"),
+        (Sets(0), 5, 5, ValueError, "no coordinates"),
+    ],
+)
+def test_refusals(space, degree, digits, error, message):
+    with pytest.raises(error, match=message):
+        estimate_dimension(space, degree, digits=digits)
