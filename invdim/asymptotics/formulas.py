@@ -13,10 +13,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from invdim._support.precision import GUARD_BITS, mp, to_mpf
 from invdim._support.validation import shown
+from invdim.asymptotics.estimates import has_estimate
 from invdim.errors import InvalidValueError, InvdimError, LimitError
 from invdim.spaces import Space, schema_of
 from invdim.spaces.characters import Character
-from invdim.spaces.needs import COORDINATES
+from invdim.spaces.needs import COORDINATES, GROWTH_LAW
 from invdim.spaces.schema import Schema
 
 if TYPE_CHECKING:
@@ -136,16 +137,22 @@ def _formula_of(schema: Schema) -> Callable[[Any, Any], Any]:
     if not characters.output:
         raise _refusal(schema, "the output has no entries, so all counts are 0")
     if characters.output.kinds - kinds:
-        raise _refusal(schema, "the output has a kind of axis that the leading tensors lack", True)
+        raise _refusal(schema, "the output has a kind of axis that the leading tensors lack")
     output = _at_identity(characters.output)
     return lambda algebra, k: formula(output, algebra, k / period)
 
 
-def _refusal(schema: Schema, reason: str, has_estimate: bool = False) -> InvalidValueError:
-    estimates = "estimate_dimension and growth_law give its growth, and " * has_estimate
+def _refusal(schema: Schema, reason: str) -> InvalidValueError:
     return InvalidValueError(
-        f"No asymptotic formula is known for {schema.words}: {reason}. "
-        f"{estimates}dimensions gives its counts."
+        f"No asymptotic formula is known for {schema.words}: {reason}. {_ways_out(schema)}"
+    )
+
+
+def _ways_out(schema: Schema) -> str:
+    return (
+        "estimate_dimension estimates its counts at high degrees. " * has_estimate(schema)
+        + "growth_law gives the leading term of log count. " * GROWTH_LAW.is_met(schema)
+        + "dimensions gives its exact counts."
     )
 
 
@@ -167,9 +174,9 @@ def _for_tensors(schema: Schema, terms: list[_Term]) -> tuple[Callable[..., Any]
     top = max((term.axes for term in terms if term.weight == 1), key=len, default=())
     for axes, _, _, weight in terms:
         if len(top) < 2 or (weight > 1 and len(axes) > weight * (len(top) - 1)):
-            raise _refusal(schema, "a tensor of higher weight does not fade as degrees grow", True)
+            raise _refusal(schema, "a tensor of higher weight does not fade as degrees grow")
         if weight == 1 and len(axes) == len(top) and axes != top:
-            raise _refusal(schema, "tensors of different shapes tie for the most axes", True)
+            raise _refusal(schema, "tensors of different shapes tie for the most axes")
     return partial(_lambert, top, terms), set(top)
 
 
@@ -215,8 +222,7 @@ def _for_points(schema: Schema, terms: list[_Term]) -> tuple[Callable[..., Any],
         if number > limit:
             raise LimitError(
                 f"The formula is too long to write for more than {limit} coordinates {what}, and "
-                f"this space has {shown(number)}. estimate_dimension gives its values, and "
-                "growth_law its leading term."
+                f"this space has {shown(number)}. {_ways_out(schema)}"
             )
     return partial(_meinardus, dims, global_terms), set(dims)
 

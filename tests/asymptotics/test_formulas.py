@@ -18,6 +18,7 @@ from invdim import (
     Tensors,
     asymptotic_formula,
     dimension,
+    estimate_dimension,
 )
 from invdim.asymptotics.cauchy_integral import cauchy_integral
 from invdim.asymptotics.formulas import has_formula, log_formula
@@ -96,6 +97,51 @@ def test_the_ratio_for_graphs_against_the_count():
     assert exact_ratio(Graphs(), 100) == pytest.approx(1.089, abs=5e-4)
 
 
+def estimated_ratio(space, degree, digits):
+    return ratio(estimate_dimension(space, degree, digits=digits).log, space, degree)
+
+
+@pytest.mark.parametrize(
+    ("space", "ratios"),
+    [
+        (Graphs(), [1.089, 1.0073, 1.0003, 1.0000002]),
+        (MULTIGRAPHS, [1.286, 1.0192, 1.0008, 1.0000006]),
+        (SIMPLE, [1.293, 1.0181, 1.0008, 1.0000006]),
+        (Hypergraphs(3), [1.014, 1.0010, 1.0000, 1.0000000]),
+    ],
+)
+def test_the_ratios_for_graphs(space, ratios):
+    places = {100: 3, 10**4: 4, 10**6: 4, 10**10: 7}
+    assert [round(estimated_ratio(space, k, n + 2), n) for k, n in places.items()] == ratios
+
+
+@pytest.mark.parametrize(
+    "space",
+    [
+        Graphs(2, 3),
+        Graphs(1, 2, directed=False),
+        Graphs(1, loops=False, binary=True),
+        Hypergraphs(3, 1, directed=False, loops=False, binary=True),
+        Hypergraphs(4),
+        Tensors(Tensor("aa", symmetry="antisymmetric")),
+        Tensors(Tensor("aa", dim=2), Tensor("aa", symmetry="symmetric", binary=True)),
+        Tensors("aaa", "aa", Tensor("aaaa", weight=2)),
+        Tensors(Tensor("aa", weight=2), Tensor("a", weight=4)),
+        Tensors(Tensor("ab", binary=True)),
+        Tensors("ab", "a", Tensor("b", dim=2)),
+        Tensors("aab", "ab", "bb"),
+        Tensors("aa", "b"),
+        Tensors("aaa", "ab"),
+        Tensors("abc", "aa"),
+        Equivariant(MULTIGRAPHS, "edges"),
+        Equivariant(Graphs(), Tensor("aa", symmetry="antisymmetric")),
+        Equivariant(Tensors("aab"), Tensor("ab")),
+    ],
+)
+def test_the_ratio_to_the_expansion_tends_to_one(space):
+    assert estimated_ratio(space, 10**12, 4) == pytest.approx(1, abs=1e-4)
+
+
 def test_a_common_weight_only_stretches_the_degrees():
     stretched = asymptotic_formula(Tensors(Tensor("aa", weight=3)))
     assert stretched.subs(K, 30).evalf() == asymptotic_formula(Graphs()).subs(K, 10).evalf()
@@ -124,9 +170,9 @@ def test_an_expression_can_be_saved_typeset_and_compiled():
     ("space", "reason"),
     [
         (Sets(0), "no coordinates"),
-        (PointClouds(3), "nothing else acts"),
+        (PointClouds(3), r"nothing else acts\. growth_law"),
         (GroupAction([[1, 0]]), "nothing else acts"),
-        (Tensors("aa", orthogonal="a"), "nothing else acts"),
+        (Tensors("aa", orthogonal="a"), r"nothing else acts\. dimensions"),
         (Tensors("ab", "bc"), "tie.*estimate_dimension"),
         (Tensors("a", Tensor("aa", weight=2)), "higher weight.*estimate_dimension"),
         (Tensors("aa", Tensor("aaa", weight=2)), "higher weight"),
