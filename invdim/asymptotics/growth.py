@@ -1,18 +1,14 @@
 """The leading term of the logarithm of the stable counts."""
 
-import math
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import lru_cache
-from typing import Any, ClassVar
+from typing import Any
 
 import mpmath
 
 from invdim._support.digits import to_digits
 from invdim._support.precision import GUARD_BITS, exported, mp, to_mpf
 from invdim._support.validation import check_integer
-from invdim.asymptotics.mass_formula import mass_formula
-from invdim.asymptotics.saddle_point import saddle_point
 from invdim.errors import LimitError
 from invdim.report.cells import Formula
 from invdim.spaces import Space, schema_of
@@ -30,10 +26,6 @@ class GrowthLaw:
 
     real: Character
     factor: Fraction
-    method: ClassVar = "mass formula"
-    bound_sides: ClassVar = "above", "below", "lower"
-    """Where the counts lie beside the proven bound, where they do not, and which bound it is."""
-    accuracy_words: ClassVar = "2.5/k"
 
     @property
     def formula(self) -> Formula:
@@ -57,10 +49,6 @@ class GrowthLaw:
         """The law's value for the logarithm of the count."""
         return to_mpf(self.factor) * k * mp.log(k or 1)
 
-    def stated_accuracy(self, degree: int) -> float:
-        """The bound on |log(count / estimate)| that we have measured, though not proven."""
-        return 2.5 / degree
-
     def affordable_degree(self, algebra: Any) -> Any:
         """The degree with n features. `algebra` is the module `symbolic`, which is slow to import."""
         return algebra.log(algebra.N) / algebra.log(algebra.log(algebra.N))
@@ -79,24 +67,12 @@ class GrowthLaw:
                 "growth_law and regime still apply."
             )
 
-    @lru_cache(maxsize=1 << 16)  # noqa: B019 (laws are small values)
-    def estimate(self, degree: int, cumulative: bool = False) -> tuple[float, float]:
-        """The logarithms of the close estimate and of the proven bound, at a degree or up to it."""
-        self.check_range(degree)
-        return self._estimate(degree, cumulative) if degree else (0.0, 0.0)
-
-    def _estimate(self, degree: int, cumulative: bool) -> tuple[float, float]:
-        return mass_formula(self.real, degree, cumulative=cumulative)
-
 
 class SetLaw(GrowthLaw):
     """C_r k^(r / (r + 1)) for points with r = `factor` coordinates.
 
     C_r = (r + 1) / r (r zeta(r + 1))^(1 / (r + 1)).
     """
-
-    method, accuracy_words = "saddle point", "0.4/sqrt(k)"
-    bound_sides = "below", "above", "upper"
 
     @property
     def formula(self) -> Formula:
@@ -111,9 +87,6 @@ class SetLaw(GrowthLaw):
         constant = (r + 1) * mp.power(r * mp.zeta(min(dim + 1, 1000)), 1 / (r + 1)) / r
         return constant * mp.power(k, r / (r + 1))
 
-    def stated_accuracy(self, degree: int) -> float:
-        return 0.4 / math.sqrt(degree)
-
     def affordable_degree(self, algebra: Any) -> Any:
         return algebra.power(algebra.log(algebra.N) / self._constant(algebra), 1 / self.threshold)
 
@@ -127,9 +100,6 @@ class SetLaw(GrowthLaw):
         # Past small r, the closed form of an even zeta value is longer than its name.
         root = algebra.power(r * algebra.zeta(r + 1, evaluate=r < 8), Fraction(1, r + 1))
         return algebra.exact(1 / self.threshold) * root
-
-    def _estimate(self, degree: int, cumulative: bool) -> tuple[float, float]:
-        return saddle_point(self.threshold.numerator, degree, cumulative=cumulative)
 
 
 class PowerLaw(GrowthLaw):

@@ -13,7 +13,7 @@ from invdim.cli.help import Context, fitted
 from invdim.cli.output import progress_bar, tell
 from invdim.errors import InvalidTypeError, InvalidValueError, InvdimError
 
-_COMMANDS = ["table", "molien", "patterns", "rates", "verify", "reproduce", "cache"]
+_COMMANDS = ["table", "molien", "patterns", "rates", "estimate", "verify", "reproduce", "cache"]
 
 
 class _Root(click.Group):

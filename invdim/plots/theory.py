@@ -22,6 +22,7 @@ from invdim.report.cells import plain
 from invdim.report.figures import BLUE, GREEN, GREY, ORANGE, RED, new_figure, power_ticks
 from invdim.report.table import Table
 from invdim.spaces import Space, schema_of
+from invdim.spaces.needs import PAPER
 from invdim.spaces.schema import Schema
 
 if TYPE_CHECKING:
@@ -31,6 +32,9 @@ if TYPE_CHECKING:
 
 _FARTHEST = 10**15
 """An axis holds floats, which tell no neighbours apart much past this."""
+_WIDE = 5
+"""With a last degree of this many times the median, the degrees get a logarithmic axis."""
+_HIGHEST_RATIO = 10
 
 
 def plot_growth(
@@ -41,32 +45,33 @@ def plot_growth(
     force: bool = False,
     executor: "Executor | None" = None,
 ) -> "Figure":
-    """The exact counts against the paper's law and the close estimate.
+    """The exact counts against the law, the formula and the estimate.
 
     Like all plots, this needs the extra ``plot``.
 
     Parameters
     ----------
     space : space
-        Sets, or graphs with real entries.
+        One that has a `growth_law`.
     degrees : iterable of int
-        The degrees to compare at.
+        The degrees to compare at. Past the cost limit, the estimate takes the count's place, and
+        is drawn hollow.
     cache : bool
         If false, count afresh.
     force : bool
-        Lift the cost limit.
+        Lift the cost limit, as in `compare_asymptotics`.
     executor : concurrent.futures.Executor, optional
         Runs the pieces of a long count, as in `dimensions`.
 
     Returns
     -------
     matplotlib.figure.Figure
-        The counts, and the relative errors, of `compare_asymptotics`.
+        The counts, the ratios and the estimate's errors, of `compare_asymptotics`.
 
     Examples
     --------
     >>> from invdim import Graphs, plot_growth
-    >>> figure = plot_growth(Graphs(), range(1, 61))
+    >>> figure = plot_growth(Graphs(), [10, 30, 100, 10**4, 10**6])
     """
     comparison = compare_asymptotics(space, degrees, cache=cache, force=force, executor=executor)
     return growth_figure(schema_of(space), comparison)
@@ -74,27 +79,63 @@ def plot_growth(
 
 def growth_figure(schema: Schema, comparison: Table) -> "Figure":
     """`plot_growth`, from the finished table."""
-    degrees = comparison["degree"]
-    figure, (counts, ratios) = new_figure(2)
-    law, terms = law_of(schema), np.array(comparison["law"]) / log(10)
-    counts.plot(degrees, terms, "--", color=ORANGE, label=f"law, $\\exp({law.formula.latex})$")
-    counts.plot(degrees, _decimal_logs(comparison["estimate"]), color=GREEN, label="close estimate")
-    every = max(1, len(degrees) // 30)
-    exact = _decimal_logs(comparison["count"])
-    counts.plot(degrees, exact, "o", color=BLUE, ms=3, markevery=every, label="exact count")
-    counts.set(xlabel="degree $k$", ylabel="invariants of degree $k$")
-    power_ticks(counts.yaxis)
-    errors = {
-        ("law, relative error of the logarithm", ORANGE, "--"): comparison["log count / law"],
-        ("close estimate, relative error of the count", GREEN, "-"): comparison["count / estimate"],
-    }
-    for (label, colour, style), values in errors.items():
-        gaps = [abs(value - 1) if value and abs(value - 1) > 1e-9 else np.nan for value in values]
-        ratios.plot(degrees, gaps, style, color=colour, label=label)
-    stated = [law.stated_accuracy(k) if k else np.nan for k in degrees]
-    ratios.plot(degrees, stated, ":", color=GREY, label="its stated accuracy")
-    ratios.set(xlabel="degree $k$", ylabel="relative error", yscale="log")
-    return _finish(figure, schema.words)
+    rows = sorted(comparison.rows, key=lambda row: row[0])
+    found = dict(zip(comparison.columns, zip(*rows, strict=True), strict=True))
+    degrees, logs = np.array(found["degree"], float), partial(_column_logs, found)
+    is_far = np.array([count is None for count in found["count"]])
+    is_wide = degrees[-1] > _WIDE * np.median(degrees) > 0
+    figure, (counts, ratios, *rest) = new_figure(2 + ("estimate" in found), panel=(4.4, 3.6))
+
+    def draw(axes: Any, values: Any, style: str, colour: str, label: str, **more: Any) -> None:
+        """Empty degrees leave no gap."""
+        if (shown := np.isfinite(values) & (degrees >= is_wide)).any():
+            axes.plot(degrees[shown], values[shown], style, color=colour, label=label, **more)
+
+    def mark(axes: Any, values: Any, colour: str, exact: str = "", estimated: str = "") -> None:
+        every = 1 if is_wide else max(1, len(degrees) // 30)
+        draw(axes, np.where(is_far, np.nan, values), "o", colour, exact, ms=3, markevery=every)
+        far = np.where(is_far, values, np.nan)
+        draw(axes, far, "o", colour, estimated, ms=5, mfc="white", markevery=every)
+
+    law = np.array(found["law"]) / log(10)
+    draw(counts, law, "--", ORANGE, f"law, $\\exp({law_of(schema).formula.latex})$")
+    draw(counts, logs("formula"), "-", GREEN, "formula")
+    is_known = np.array([bool(word) for word in found.get("ratios from", [""] * len(rows))])
+    known = np.where(is_far & is_known, logs("estimate"), logs("count"))
+    mark(counts, known, BLUE, "exact count", "estimate in its place")
+    if is_wide and "estimate" in found:
+        counts.set_yscale("symlog", linthresh=1, linscale=0.5)
+        counts.set(ylabel="$\\log_{10}$ of the invariants of degree $k$", ylim=(-0.5, None))
+    else:
+        counts.set(ylabel="invariants of degree $k$")
+        power_ticks(counts.yaxis)
+
+    for name, style, colour in (("log count / law", "--", ORANGE), ("count / formula", "-", GREEN)):
+        values = np.array([np.nan if x is None else float(x) for x in found.get(name, ())])
+        if len(values):
+            draw(ratios, values, style, colour, name)
+            mark(ratios, values, colour)
+    ratios.axhline(1, color=GREY, linewidth=0.8, zorder=1)
+    if ratios.get_ylim()[1] > _HIGHEST_RATIO:
+        ratios.set_yscale("log")
+    ratios.set(ylabel="ratio")
+    for errors in rest:
+        draw(errors, logs("stated error"), ":", GREY, "stated error")
+        mark(errors, logs("real error"), BLUE, "real error")
+        errors.set(ylabel="relative error of the estimate")
+        power_ticks(errors.yaxis)
+    for axes in figure.axes:
+        axes.set(xlabel="degree $k$", xscale="log" if is_wide else "linear")
+        if not is_wide:
+            axes.xaxis.get_major_locator().set_params(integer=True)
+    origin = "" if PAPER.is_met(schema) else "; the law extends the paper's argument"
+    return _finish(figure, schema.words + origin)
+
+
+def _column_logs(columns: dict[str, Any], name: str) -> Any:
+    """Decimal logarithms, with NaN for an empty cell, a zero, or a column that is left out."""
+    values = columns.get(name, [None] * len(columns["degree"]))
+    return np.array(_decimal_logs(mp.convert(x) if x else None for x in values))
 
 
 @spelled_out
@@ -263,7 +304,8 @@ def _setting(bound: Bound) -> str:
 
 def _finish(figure: "Figure", title: str) -> "Figure":
     for axes in figure.axes:
-        axes.legend(frameon=False, fontsize="small")
+        if axes.get_legend_handles_labels()[0]:
+            axes.legend(frameon=False, fontsize="small")
     wrapped = textwrap.fill(title[0].upper() + title[1:], int(11 * figure.get_figwidth()))
     figure.suptitle(wrapped, fontsize="medium")
     return figure

@@ -64,7 +64,8 @@ def test_other_commands_take_tensors():
     assert run("molien tensors ab --size a=1,b=2").stdout == "1 / ((1 - t)*(1 - t^2))\n"
     options = "--algebraic 2 --samples 1e4 --format csv"
     assert run(f"rates tensors a {options}").stdout == run(f"rates sets {options}").stdout
-    assert "No growth law" in run("verify tensors ab", 2).stderr
+    assert "Verdict: passed" in run("verify tensors ab --max-degree 3").stdout
+    assert "No growth law" in run("verify tensors aa --orthogonal a", 2).stderr
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,103 @@
+import json
+from decimal import Decimal
+from fractions import Fraction
+
+import mpmath
+import pytest
+from commands import run
+
+from invdim import Equivariant, Graphs, Sets, Tensors, dimension, dimensions
+
+
+def rows(line):
+    return json.loads(run(f"{line} --format json").stdout)["rows"]
+
+
+def last_place(text):
+    return Fraction(10) ** Decimal(text).as_tuple().exponent
+
+
+@pytest.mark.parametrize(
+    ("words", "space", "degree", "least_digits"),
+    [
+        ("graphs --digits 6", Graphs(), 100, 6),
+        ("sets --dim 3 --digits 20", Sets(3), 1000, 20),
+        ("sets --digits 30", Sets(1), 200, 3),
+        ("graphs --equivariant nodes --digits 3", Equivariant(Graphs(), "nodes"), 30, 3),
+        ("tensors ab --digits 1", Tensors("ab"), 3, 1),
+    ],
+)
+def test_every_printed_digit_is_right(words, space, degree, least_digits):
+    (row,), count = rows(f"estimate {words} --degree {degree}"), dimension(space, degree)
+    assert len(Decimal(row["estimate"]).as_tuple().digits) == row["digits"] >= least_digits
+    assert abs(Fraction(row["estimate"]) - count) <= last_place(row["estimate"])
+    assert Fraction(row["lower bound"] or 0) <= count
+    with mpmath.workdps(60):
+        assert abs(Fraction(row["log"]) - Fraction(str(mpmath.log(count)))) <= last_place(
+            row["log"]
+        )
+
+
+def test_degrees_are_read_as_they_are_typed():
+    found = [rows(f"estimate graphs --degree {text}") for text in ("1e6", "10^6", "1,000,000")]
+    assert found[0] == found[1] == found[2]
+    assert found[0][0]["log"] == "9394711.339398106003458"
+
+
+def test_an_exponent_of_16_digits_is_whole():
+    (row,) = rows("estimate graphs --degree 1e14 --digits 18")
+    mantissa, exponent = row["estimate"].split("e")
+    assert len(exponent) == len("+") + 16
+    with mpmath.workdps(60):
+        expected = mpmath.log(mpmath.mpf(mantissa)) + int(exponent) * mpmath.log(10)
+        assert abs(mpmath.mpf(row["log"]) - expected) < 1e-16
+    assert Decimal(row["lower bound"]) <= Decimal(row["estimate"])
+
+
+def test_an_empty_degree_is_zero():
+    (row,) = rows("estimate tensors aa:weight=2 --degree 1001")
+    assert (row["estimate"], row["log"]) == ("0", None)
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "message"),
+    [
+        ("estimate graphs", 2, "--degree"),
+        ("estimate graphs --degree 2.5", 2, "--degree must be a whole number"),
+        ("estimate graphs --degree 1e15", 1, "degree"),
+        ("estimate graphs --degree 100 --digits 0", 2, "digits"),
+        ("estimate point-clouds --degree 100", 2, "estimate"),
+        ("verify point-clouds --far 1e6", 2, "estimate"),
+        ("verify graphs --far many", 2, "--far must"),
+        ("verify graphs --max-degree 1000000000", 1, "fewer degrees"),
+    ],
+)
+def test_failures(line, status, message):
+    assert message in run(line, status).stderr
+
+
+def test_verify_goes_far_unless_it_is_given_a_last_degree(monkeypatch):
+    monkeypatch.setattr("invdim.cli.verify._MOST_LISTED", 100)
+    found = rows("verify sets")
+    assert [row["degree"] for row in found] == [*range(1, 31), 10**3, 10**4, 10**6, 10**10]
+    assert [row["count"] for row in found[:30]] == list(map(str, dimensions(Sets(), 30)[1:]))
+    assert all(row["count"] is None and row["ratios from"] == "estimate" for row in found[30:])
+    assert 1 - 1e-5 < found[-1]["count / formula"] < 1
+    assert [row["degree"] for row in rows("verify sets --max-degree 2 --far 1e5")] == [1, 2, 10**5]
+
+
+def test_a_count_outside_the_stated_error_fails_the_verdict(monkeypatch):
+    def one_wrong(*arguments, **options):
+        *counts, last = dimensions(*arguments, **options)
+        return [*counts, last * 101 // 100]
+
+    line = "verify sets --dim 2 --equivariant nodes --max-degree 25"
+    assert "Verdict: passed" in run(line).stdout
+    monkeypatch.setattr("invdim.cli.verify.dimensions", one_wrong)
+    output = run(line, 1).stdout
+    assert "At degree 25 the count is outside the estimate's stated error." in output
+    assert output.endswith("Verdict: FAILED.\n")
+
+
+def test_nothing_passes_where_nothing_is_checked():
+    assert "Verdict: none" in run("verify point-clouds --max-degree 6").stdout
