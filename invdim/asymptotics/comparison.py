@@ -169,14 +169,16 @@ def comparison(
 
 
 def _row(schema: Schema, k: int, count: int | None, estimate: Estimate | None) -> dict[str, Any]:
-    source, value = None, mp.zero
+    source, value, error = None, mp.zero, 0.0
     if count is not None:
         source, value = "count", to_mpf(count)
     elif estimate is not None and estimate.error < 1:
-        source, value = "estimate", to_mpf(estimate.value)
+        source, value, error = "estimate", to_mpf(estimate.value), estimate.error
     term = law_of(schema).leading_term(to_mpf(k))
     row: dict[str, Any] = {"degree": k, "count": count, "law": float(term)}
-    row["log count / law"] = _ratio(mp.log(value), term) if value else None
+    row["log count / law"] = (
+        _ratio(mp.log(value), term, error / max(mp.log(value), 1)) if value else None
+    )
     if estimate is not None:
         row["estimate"], row["stated error"] = estimate.value, estimate.error
         close = to_mpf(estimate.value)
@@ -187,15 +189,17 @@ def _row(schema: Schema, k: int, count: int | None, estimate: Estimate | None) -
         holds = k and not k % gcd(*schema.characters.weights)
         formula = mp.exp(log_formula(schema, k)) if holds else mp.zero
         row["formula"] = exported(formula) if formula else None
-        row["count / formula"] = _ratio(value, formula) if value else None
+        row["count / formula"] = _ratio(value, formula, error) if value else None
     return row
 
 
-def _ratio(above: Any, below: Any) -> Any:
-    """A float, unless it is past their range."""
+def _ratio(above: Any, below: Any, error: Any = 0) -> Any:
+    """A float, unless it is past their range, with the digits that a relative error leaves."""
     if not below:
         return None
     ratio = above / below
+    if error:
+        ratio = mp.mpf(mp.nstr(ratio, int(mp.ceil(-mp.log10(error)))))
     return exported(ratio) if ratio and abs(mp.mag(ratio)) > 1000 else float(ratio)
 
 
@@ -208,7 +212,7 @@ def _notes(schema: Schema, is_counted: bool) -> Iterator[str]:
     if lacking := [name for name, is_known in known.items() if not is_known]:
         yield f"This space has no {' and no '.join(lacking)}."
     if not is_counted:
-        yield "Where the count is empty, the estimate takes its place in the ratios, with its error."
+        yield "Where the count is empty, the estimate takes its place in the ratios, rounded to its error."
 
 
 class Check(NamedTuple):

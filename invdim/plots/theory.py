@@ -124,7 +124,7 @@ def growth_figure(schema: Schema, comparison: Table) -> "Figure":
         mark(errors, logs("real error"), BLUE, "real error")
         errors.set(ylabel="relative error of the estimate")
         power_ticks(errors.yaxis)
-    for axes in figure.axes:
+    for axes in (counts, ratios, *rest):
         axes.set(xlabel="degree $k$", xscale="log" if is_wide else "linear")
         if not is_wide:
             axes.xaxis.get_major_locator().set_params(integer=True)

@@ -1,4 +1,4 @@
-from math import log
+from math import log, log10
 
 import pytest
 
@@ -64,6 +64,12 @@ def test_the_estimate_stands_in_past_the_counts_and_is_never_marked_exact(force)
     assert excess == pytest.approx([3e-4, 0.089, 2e-7, 0.0073], rel=0.25)
     assert result["log count / law"][0] == pytest.approx(9394711.3393981 / (1e6 * log(1e6)))
     assert any("takes its place" in note for note in result.notes)
+
+
+def test_a_ratio_has_no_more_digits_than_its_estimate():
+    result = compare_asymptotics(Tensors("ab"), [1000])
+    (ratio,), (error,) = result["count / formula"], result["stated error"]
+    assert ratio == round(ratio, int(-log10(error))) == pytest.approx(1.2064, abs=2 * error)
 
 
 def test_exactly_the_degrees_within_the_limit_are_counted(monkeypatch):
