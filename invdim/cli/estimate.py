@@ -1,5 +1,6 @@
 """`invdim estimate`."""
 
+from decimal import Decimal
 from typing import Any
 
 import click
@@ -50,46 +51,45 @@ def cells(estimate: Estimate, digits: int) -> tuple[Any, int, Any, Any, Any]:
             return 0, digits, 0, None, None
         # The count may be value / (1 - error), which is further than value (1 + error).
         slack = error / (1 - error) if error < 1 and value else mp.inf
-        reached = _reached(value, value * slack, digits)
-        log, lower = to_mpf(estimate.log), estimate.lower_bound
-        whole = max(0, _exponent(log) + 1) if log and value else 0
+        reached, logarithm = 0, None
+        if slack < mp.inf:
+            reached = max(
+                0, _places(slack * value / mp.mpf(10) ** _exponent(value), digits - 1) + 1
+            )
+            logarithm = _fixed(to_mpf(estimate.log), _places(slack, digits))
+        lower = estimate.lower_bound
         return (
-            _written(value, reached, mp.nint),
+            _scientific(value, reached, mp.nint) if reached else None,
             reached,
-            _written(error, 2, mp.ceil) if 0 < error < mp.inf else estimate.error,
-            _written(log, _reached(log, slack, whole + digits), mp.nint, is_fixed=True),
-            _written(to_mpf(lower), max(reached, _BOUND_DIGITS), mp.floor) if lower else None,
+            _scientific(error, 2, mp.ceil) if 0 < error < mp.inf else estimate.error,
+            logarithm,
+            _scientific(to_mpf(lower), max(reached, _BOUND_DIGITS), mp.floor) if lower else None,
         )
 
 
 def _exponent(number: Any) -> int:
-    exponent = int(mp.floor(mp.log10(abs(number))))
-    return exponent + (abs(number) >= mp.mpf(10) ** (exponent + 1))
+    exponent = int(mp.floor(mp.log10(number)))
+    return exponent + bool(number >= mp.mpf(10) ** (exponent + 1))
 
 
-def _reached(number: Any, slack: Any, most: int) -> int:
-    """The digits to print, so that the slack is at most half a unit in the last."""
-    if not slack:
-        return most
-    if not (number and mp.isfinite(slack)):
-        return 0
-    return max(0, min(most, _exponent(number) - _exponent(2 * slack)))
+def _places(slack: Any, most: int) -> int:
+    """The decimal places to print, so that the slack is at most half a unit in the last."""
+    return min(most, -1 - _exponent(2 * slack)) if slack else most
 
 
-def _written(number: Any, digits: int, rounded: Any, is_fixed: bool = False) -> Formula | None:
-    """Text, since a table would cut a number to 7 digits."""
-    if not (number and digits):
-        return None if number or not digits else Formula("0", "0")
-    shift = _exponent(number) - digits + 1
-    text = str(
-        int(rounded(abs(number) * mp.mpf(10) ** max(-shift, 0) / mp.mpf(10) ** max(shift, 0)))
-    )
-    sign, exponent = "-" * (number < 0), shift + len(text) - 1
-    if is_fixed and shift < 0:
-        text = text.zfill(1 - shift)
-        return Formula(*[f"{sign}{text[:shift]}.{text[shift:]}"] * 2)
-    mantissa = f"{sign}{text[0]}.{text[1:digits]}".rstrip(".")
+def _scientific(number: Any, digits: int, rounded: Any) -> Formula:
+    """As text, since a table would cut a number to 7 digits."""
+    shift, ten = _exponent(number) - digits + 1, mp.mpf(10)
+    text = str(int(rounded(number * ten ** max(-shift, 0) / ten ** max(shift, 0))))
+    mantissa, exponent = f"{text[0]}.{text[1:digits]}".rstrip("."), shift + len(text) - 1
     return Formula(f"{mantissa}e{exponent:+}", rf"{mantissa} \times 10^{{{exponent}}}")
+
+
+def _fixed(number: Any, places: int) -> Formula | None:
+    if places < 0:
+        return None
+    text = format(Decimal(f"{int(mp.nint(number * 10**places))}e-{places}"), "f")
+    return Formula(text, text)
 
 
 command = space_group(

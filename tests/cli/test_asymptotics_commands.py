@@ -22,6 +22,7 @@ def last_place(text):
     [
         ("graphs --digits 6", Graphs(), 100, 6),
         ("sets --dim 3 --digits 20", Sets(3), 1000, 20),
+        ("sets", Sets(1), 1, 15),
         ("sets --digits 30", Sets(1), 200, 3),
         ("graphs --equivariant nodes --digits 3", Equivariant(Graphs(), "nodes"), 30, 3),
         ("tensors ab --digits 1", Tensors("ab"), 3, 1),
