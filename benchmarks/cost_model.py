@@ -19,10 +19,13 @@ PAIRS = "GroupAction([[g[i] * {0} + g[j] for i in range({0}) for j in range({0})
 
 # (space, degree, size)
 FITTED = [
-    *(("Graphs()", degree, None) for degree in (14, 35, 55, 75, 90)),
+    *(("Graphs()", degree, None) for degree in (14, 35, 55, 75, 90, 112)),
     *((f"Graphs({PLAIN})", degree, None) for degree in (16, 45, 65)),
     ("Graphs(edge_dim=10**300)", 28, None),
     ("Graphs(edge_dim=10**3000)", 20, None),
+    ("Graphs(edge_dim=10**100, directed=False)", 30, None),
+    ("Hypergraphs(3, edge_dim=10**60)", 22, None),
+    ("Tensors(Tensor('ab', 10**100))", 18, None),
     ("Hypergraphs(3)", 50, None),
     (f"Hypergraphs(3, {PLAIN})", 38, None),
     (f"Hypergraphs(6, {PLAIN})", 12, None),

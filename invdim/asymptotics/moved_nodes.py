@@ -84,7 +84,8 @@ def _tail(terms: Sequence[Fraction], noise: float) -> float:
     ratios = [b / a if a else inf for a, b in pairwise(pairs)]
     ratio = max(ratios) ** 0.75
     last = max(pairs[-1], pairs[-2] * max(ratios))
-    return 3 * last * ratio / (1 - ratio) if ratio < 0.85 else inf
+    safety = 3 if min(terms) / scale >= -noise else 20  # with signs, a term may be small by chance
+    return safety * last * ratio / (1 - ratio) if ratio < 0.85 else inf
 
 
 def _terms(fixed: FixedNodes, most_moved: int, effort: float) -> Iterator[Fraction]:

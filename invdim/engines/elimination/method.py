@@ -6,7 +6,7 @@ from invdim._support.limits import duration, refuse_unless_forced, within_limits
 from invdim.engines.ambient import count_bits
 from invdim.engines.costs import Work, bounded
 from invdim.engines.elimination import big_integers, chinese_remainders
-from invdim.engines.elimination.state_size import state_size
+from invdim.engines.elimination.state_size import stages, state_size
 from invdim.engines.jobs import Runner
 from invdim.engines.methods import Counts, Method, Problem, Tally, cheapest, covering
 from invdim.engines.tallies import up_to_size
@@ -40,10 +40,14 @@ def method(problem: Problem, sizes: Sequence[Size], by_nodes: bool) -> Method:
     bits = count_bits(characters, modelled.max_degree, nodes)
     every_node = tuple(None if n is None else m for n, m in zip(nodes, stable, strict=True))
     peak, swept = state_size(modelled, every_node)
-    each = Work({"sparse term": 1, "word of a long term": (bits / 64) ** 1.4})
+    n_variables = len(stages(characters, modelled.max_degree))
+    each = Work(
+        {"sparse term": 1, "exponent": n_variables, "word of a long term": (bits / 64) ** 1.4}
+    )
+    calls = Work({"sparse operation": n_variables * modelled.max_degree})
     plain = offered(
         "with big integers",
-        each * (swept * max(1.0, swept / 1e6) ** 0.25),
+        each * (swept * max(1.0, swept / 1e6) ** 0.25) + calls,
         (400 + bits / 5) * peak,
         lambda _: big_integers.eliminate(problem, most),
     )
