@@ -5,15 +5,18 @@ import platform
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 import tracemalloc
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
 HERE = Path(__file__).parent
+EARLIER = "ec8b79c"
 
 
 def in_turn(
@@ -52,7 +55,9 @@ def output_of(command: list[str], text: str = "") -> str:
     return subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
 
 
-def in_new_process(code: str, repeats: int = 3, source: str = "") -> tuple[float, float]:
+def in_new_process(
+    code: str, repeats: int = 3, source: str = "", untimed: str = ""
+) -> tuple[float, float]:
     """The median seconds and peak bytes of some code in a process of its own.
 
     `source` is a folder with another version of invdim.
@@ -60,13 +65,22 @@ def in_new_process(code: str, repeats: int = 3, source: str = "") -> tuple[float
     # VmHWM starts afresh at exec, where ru_maxrss would keep this process's peak.
     script = (
         f"import sys; sys.path.insert(0, {source or str(HERE.parent)!r})\n"
-        "import time, invdim\nstarted = time.perf_counter()\n"
+        f"import time, invdim\n{untimed}\nstarted = time.perf_counter()\n"
         f"{code}\nprint(time.perf_counter() - started)\n"
         "print(*[s.split()[1] for s in open('/proc/self/status') if s.startswith('VmHWM')])"
     )
     runs = [output_of([sys.executable, "-c", script]).split()[-2:] for _ in range(repeats)]
     seconds, kilobytes = (median(map(float, column)) for column in zip(*runs, strict=True))
     return seconds, kilobytes * 1024
+
+
+@contextmanager
+def earlier() -> Iterator[str]:
+    """A folder with the source of the release `EARLIER`."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = f"git archive {EARLIER} | tar -xC {folder}"
+        subprocess.run(command, shell=True, check=True, cwd=HERE.parent)
+        yield folder
 
 
 def peer(program: str, package: str) -> str | None:

@@ -1,13 +1,11 @@
 """The tuned engine against the plain one and an earlier one, two cores against one, and a projection."""
 
 import multiprocessing
-import subprocess
-import tempfile
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 from math import ceil
 
-from harness import HERE, agree, compare, in_new_process, in_turn, report, run
+from harness import EARLIER, agree, compare, earlier, in_new_process, in_turn, report, run
 
 from invdim import Graphs, Tensors, dimensions
 from invdim._support.limits import amount, duration
@@ -16,7 +14,6 @@ from invdim.engines.methods import Problem
 from invdim.spaces import schema_of
 
 MULTIGRAPHS = Graphs(directed=False, loops=False)
-EARLIER = "ec8b79c"
 
 
 def against_plain() -> None:
@@ -35,10 +32,7 @@ def against_plain() -> None:
 def against_earlier() -> None:
     """Each side checks its result against its own shipped table."""
     code = "assert invdim.dimensions(invdim.Graphs(), 100, cache=False) == invdim.dimensions(invdim.Graphs(), 100)"  # noqa: E501
-    with tempfile.TemporaryDirectory() as folder:
-        subprocess.run(
-            f"git archive {EARLIER} | tar -xC {folder}", shell=True, check=True, cwd=HERE.parent
-        )
+    with earlier() as folder:
         (ours, (_, memory)), (theirs, (_, before)) = in_turn(
             partial(in_new_process, code, 1),
             partial(in_new_process, code, 1, folder),

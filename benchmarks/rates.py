@@ -1,15 +1,17 @@
 """The time of one warm query, and of one estimate."""
 
 import random
+from functools import partial
 
-from harness import report, run, timed
+from harness import EARLIER, agree, compare, earlier, in_new_process, in_turn, report, run, timed
 
 from invdim import (
     AlgebraicDecay,
     ExponentialDecay,
     Graphs,
     Sets,
-    estimate_log_dimension,
+    dimensions,
+    estimate_dimension,
     optimal_cutoff,
     sample_complexity,
 )
@@ -23,18 +25,33 @@ def queries() -> None:
             for source in (AlgebraicDecay(2), ExponentialDecay(1, 0.5), ExponentialDecay(1, 2)):
                 optimal_cutoff(space, source, 10**digits)
                 sizes = [rng.randrange(1, 10 ** rng.randint(1, digits)) for _ in range(200)]
-                seconds, _ = timed(lambda: [optimal_cutoff(space, source, n) for n in sizes], 1)  # noqa: B023
+                seconds, _ = timed(lambda: [optimal_cutoff(space, source, n) for n in sizes])  # noqa: B023
                 slowest = max(slowest, seconds / len(sizes))
         report(f"optimal_cutoff, n up to 1e{digits}, slowest space", slowest * 1e3, "ms", most=10)
     seconds, _ = timed(lambda: sample_complexity(Graphs(), ExponentialDecay(1, 0.5), 0.01))
     report("sample_complexity", seconds * 1e3, "ms", most=10)
 
 
+def against_earlier() -> None:
+    """Searches past the exact counts, with no estimate remembered."""
+    call = "invdim.optimal_cutoff(invdim.Graphs(), invdim.AlgebraicDecay(2), 10**{})".format
+    code = "\n".join(call(digits) for digits in (1000, 3000, 10**4, 10**5))
+    with earlier() as folder:
+        (ours, _), (theirs, _) = in_turn(
+            *(partial(in_new_process, code, 1, source, call(300)) for source in ("", folder)),
+            repeats=5,
+            own_time=True,
+        )
+    compare(f"four cutoffs past the exact counts, {EARLIER}", ours, theirs, least=0.5)
+
+
 def estimates() -> None:
-    spaces = (Sets(1), Sets(3), Sets(50), Graphs(), Graphs(3, 3, directed=False))
-    times = [timed(lambda s=s: estimate_log_dimension(s, 10**6), 1)[0] for s in spaces]
-    report("estimate_log_dimension at degree 1e6, slowest space", max(times), "s", most=1)
+    exact, _ = timed(lambda: dimensions(Graphs(), 100, cache=False))
+    for degree, digits, least in [(100, 10, 1), *((10**e, 15, 10) for e in (4, 5, 6, 9, 10, 14))]:
+        ours, found = timed(partial(estimate_dimension, Graphs(), degree, digits=digits))
+        agree(found.error < 10**-digits, True)
+        compare(f"{digits} digits at {degree:g}, counting to 100", ours, exact, least=least)
 
 
 if __name__ == "__main__":
-    run(queries, estimates)
+    run(queries, against_earlier, estimates)

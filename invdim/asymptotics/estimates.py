@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from math import inf, log
+from math import log, nan
 from typing import Any
 
 import mpmath
@@ -208,11 +208,11 @@ def upper_bound(schema: Schema, degree: int) -> float | None:
 def leading_log(schema: Schema, degree: int, cumulative: bool) -> float:
     """The first terms of the same methods, which are smooth in the degree, for searches.
 
-    It is the logarithm of the count at a degree, or of those up to it.
+    It is the logarithm of the count at a degree, or of those up to it; NaN if no digit is known.
     """
     check_range(schema, degree)
     if schema.characters.arity() > 1:
         logarithm, _, rounding = expansion(schema.characters, degree, 3, 0, cumulative=cumulative)
-        return float(logarithm) if rounding < inf else -inf
+        return float(logarithm) if rounding < 1 else nan
     dim, poles, copies = _of_points(schema)
     return log(copies) + saddle_point(dim, degree, cumulative=cumulative, poles=poles)[0]

@@ -50,7 +50,8 @@ class FixedNodes:
         if not summits:
             return
         length = self.n_terms(most_moved)
-        length *= length <= MAX_TERMS
+        self.is_cut_short = length > MAX_TERMS
+        length *= not self.is_cut_short
         cover = peaks.cover(terms, summits, self._depth, self._margins(length), 3 * most_points)
         if cover.top > -inf:
             self._tabulate(cover, length)

@@ -20,7 +20,7 @@ import numpy as np
 
 from invdim._support.precision import mp, to_mpf
 from invdim.asymptotics.fixed_nodes import FixedNodes
-from invdim.spaces.characters import ONE, Character, Characters, Part
+from invdim.spaces.characters import Character, Characters
 
 Cycles = tuple[tuple[int, int], ...]
 """The kind and the length of each cycle."""
@@ -43,27 +43,28 @@ def expansion(
     unit = gcd(*characters.weights)
     if not cumulative and (degree % unit or 0 < degree < min(characters.weights)):
         return mp.ninf, 0.0, 0.0
-    parts = [part._replace(weight=part.weight // unit) for part in characters.parts]
-    # One fixed coordinate more makes up the missing degree.
-    characters = Characters(output=characters.output, parts=parts + [Part(ONE)] * cumulative)
-    degree //= unit
+    if unit > 1:
+        parts = [part._replace(weight=part.weight // unit) for part in characters.parts]
+        characters, degree = Characters(output=characters.output, parts=parts), degree // unit
     all_nodes = sum(characters.most_nodes(kind, degree) for kind in characters.kinds)
     most_moved = min(all_nodes, _MOST_MOVED if effort else _LEAST_MOVED)
     with mp.workprec(int(3.33 * digits) + 96 + degree.bit_length()):
         depth = digits * log(10) + 7 + 2 * len(characters.kinds)
         fixed = FixedNodes(characters, degree, depth, most_moved, int(_POINTS * max(effort, 0.2)))
-        if not fixed.nodes:
+        if not fixed.nodes or (not effort and fixed.is_cut_short):
             return mp.ninf, inf, inf
         terms: list[Fraction] = []
-        for term in _terms(fixed, most_moved, effort):
+        for term in _terms(fixed, most_moved, effort, cumulative):
             terms.append(term)
             tail = 0.0 if len(terms) > all_nodes else _tail(terms, fixed.error)
             if effort and tail + fixed.error < 10.0**-digits:
                 break
         total, scale = sum(terms), sum(map(abs, terms))
-        if not scale or total / scale <= fixed.error:  # signs cancel every pattern, or may do so
+        if not scale or total / scale <= min(
+            fixed.error, 0.5
+        ):  # signs cancel every pattern, or may do so
             is_empty = not tail and fixed.error * to_mpf(scale) * mp.exp(fixed.log_unit) < 0.5
-            return mp.ninf, 0.0 if is_empty else inf, 0.0
+            return mp.ninf, *[0.0 if is_empty else inf] * 2
         rounding = fixed.error * float(scale / total)
         log_total = mp.log(to_mpf(total)) + fixed.log_unit - len(fixed.kinds)
         return log_total, tail * float(scale / total) + rounding, rounding
@@ -88,16 +89,18 @@ def _tail(terms: Sequence[Fraction], noise: float) -> float:
     return safety * last * ratio / (1 - ratio) if ratio < 0.85 else inf
 
 
-def _terms(fixed: FixedNodes, most_moved: int, effort: float) -> Iterator[Fraction]:
+def _terms(
+    fixed: FixedNodes, most_moved: int, effort: float, cumulative: bool
+) -> Iterator[Fraction]:
     """exp(K) times T_0, T_1, ..., as far as the effort goes."""
-    n_kinds, traces, sums = len(fixed.kinds), _Traces(fixed), []
+    n_kinds, traces, sums = len(fixed.kinds), _Traces(fixed, cumulative), []
     factor = [Fraction(n_kinds**s, factorial(s)) for s in range(most_moved + 1)]
     for _ in fixed.kinds:
         factor = [a - b for a, b in zip(factor, [Fraction(), *factor], strict=False)]
-    spent, length = 0.0, 0
+    spent, length = 0.0, len(fixed.shares) - 1
     for moved in range(most_moved + 1):
         if moved % 2:
-            length = fixed.n_terms(moved + 1)
+            length = fixed.n_terms(moved + 1) if effort else length
             n_types = sum(_n_cycle_types(n_kinds, s) for s in (moved, moved + 1))
             spent += (
                 n_types * (length + 2) * (_PRODUCTS_PER_CALL + fixed.shares.shape[1] * length / 2)
@@ -137,8 +140,8 @@ def _n_cycle_types(n_kinds: int, moved: int, least: int = 2) -> int:
 class _Traces:
     """Sums of f(n, c) / n!, for all n at once."""
 
-    def __init__(self, fixed: FixedNodes) -> None:
-        self._fixed = fixed
+    def __init__(self, fixed: FixedNodes, cumulative: bool) -> None:
+        self._fixed, self._cumulative = fixed, cumulative
         self._arity = max(fixed.characters.arity(), fixed.characters.output.arity())
         self._at = cache(self._find_trace)
 
@@ -161,7 +164,7 @@ class _Traces:
     def summed(self, cycles: Cycles, length: int) -> int:
         """f(n, c) is the series of the fixed nodes times a short one, which has integer terms."""
         fixed = self._fixed
-        length *= bool(cycles)
+        length *= bool(cycles) or self._cumulative
         slopes, series = np.zeros((2, length + 1, fixed.shares.shape[1]), object)
         for character, binary, weight, _ in fixed.characters.parts:
             still = self._at(character, ())
@@ -173,5 +176,6 @@ class _Traces:
         series[0] = 1
         for j in range(1, length + 1):
             series[j] = (slopes[j:0:-1] * series[:j]).sum(axis=0) // j
+        series = series.cumsum(axis=0) if self._cumulative else series
         outputs = self._of_power(fixed.characters.output, cycles, 1)
         return int(((series * fixed.shares[: length + 1]).sum(axis=0) * outputs).sum())

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import accumulate
-from math import gcd, inf, lgamma, log
+from math import gcd, inf, isnan, lgamma, log
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from invdim.asymptotics.estimates import leading_log
 from invdim.asymptotics.growth import law_of
 from invdim.counts.lookup import Query
 from invdim.counts.queries import dimensions
+from invdim.errors import LimitError
 from invdim.spaces import Space, schema_of
 from invdim.spaces.schema import Schema
 from invdim.store.shipped import shipped_degree
@@ -105,7 +106,12 @@ def estimated_log_size(space: Space, degree: int, *, cumulative: bool) -> float:
     off makes the two ranges join smoothly.
     """
     schema, last, error, rate = _anchor(space, cumulative)
-    return leading_log(schema, degree, cumulative) + error * float((last / degree) ** rate)
+    if isnan(leading := leading_log(schema, degree, cumulative)):
+        raise LimitError(
+            f"The answer depends on the count at degree {degree}, which is past both the exact "
+            f"counts and the estimates for {schema.words}. Try fewer samples or a larger error."
+        )
+    return leading + error * float((last / degree) ** rate)
 
 
 def joins_smoothly(space: Space) -> bool:

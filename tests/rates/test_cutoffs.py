@@ -1,5 +1,6 @@
 import random
 from fractions import Fraction
+from functools import cache
 from inspect import signature
 from itertools import accumulate, combinations
 
@@ -9,19 +10,24 @@ import pytest
 
 from invdim import (
     AlgebraicDecay,
+    Equivariant,
     ExponentialDecay,
     Graphs,
     GroupAction,
+    Hypergraphs,
     InvdimError,
     LimitError,
     PointClouds,
     Sets,
+    Tensor,
+    Tensors,
     cutoff_steps,
     dimensions,
     optimal_cutoff,
     sample_complexity,
 )
 from invdim.rates import model_sizes
+from invdim.spaces import schema_of
 
 HALF = Fraction(1, 2)
 
@@ -281,3 +287,28 @@ def test_the_shared_options_are_in_the_signature_and_the_manual():
     assert "\nsize : int or mapping, optional\n" in optimal_cutoff.__doc__
     with pytest.raises(TypeError, match="sigmas"):
         optimal_cutoff(Sets(1), AlgebraicDecay(1), 10, sigmas=2)
+
+
+@pytest.mark.parametrize(
+    "space",
+    [
+        Graphs(binary=True),
+        Hypergraphs(3),
+        Equivariant(Sets(2)),
+        Tensors("abc"),
+        Tensors(Tensor("aa", weight=2)),
+        Tensors("", Tensor("aa", symmetry="antisymmetric", weight=2)),
+    ],
+    ids=repr,
+)
+def test_estimated_cutoffs_are_those_of_the_exact_counts(space, monkeypatch):
+    last = 24 if max(schema_of(space).characters.weights) == 1 else 48
+    source, sizes = AlgebraicDecay(2), list(accumulate(dimensions(space, last)))
+    samples = [sizes[k] * 5000 for k in (last * 2 // 3, last * 5 // 6)]
+    expected = [optimal_cutoff(space, source, n) for n in samples]
+    monkeypatch.setattr(model_sizes, "exact_degree", lambda _: last // 2)
+    monkeypatch.setattr(model_sizes, "_anchor", cache(model_sizes._anchor.__wrapped__))
+    for n, exact in zip(samples, expected, strict=True):
+        found = optimal_cutoff(space, source, n)
+        assert (found.degree, found.exact, exact.exact) == (exact.degree, False, True)
+        assert float(found.n_features / exact.n_features) == pytest.approx(1, abs=0.05)
