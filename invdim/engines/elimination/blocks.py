@@ -18,7 +18,7 @@ from invdim.engines.jobs import Mapper
 
 Exponents = dict[Hashable, NDArray[np.integer]]
 
-_ENTRIES_AT_ONCE = 50_000
+_ENTRIES_AT_ONCE = 60_000
 """Small blocks are swept together."""
 _ONE_BLOCK = 2000
 """Fewer monomials are not worth sorting into blocks."""
@@ -135,8 +135,11 @@ class State:
 
         def planned(blocks: tuple[int, int]) -> tuple[Exponents, Program]:
             first, stop = blocks
-            own, numbers = order[starts[first] : starts[stop]], np.arange(stop - first)
-            rows = [*(row[own] for row in changed.values()), numbers.repeat(sizes[first:stop])]
+            own, bits = order[starts[first] : starts[stop]], (stop - first).bit_length()
+            # In the order of memory, which makes reading the coefficients quicker.
+            both = np.sort(own << bits | np.arange(stop - first).repeat(sizes[first:stop]))
+            own, numbers = both >> bits, both & (1 << bits) - 1
+            rows = [*(row[own] for row in changed.values()), numbers]
             bounds = {**change.bounds, _BLOCK: stop - first}
             exponents, program = self._planned(change, bounds, rows, own)
             examples, numbers = order[starts[first:stop]], exponents.pop(_BLOCK).astype(np.int64)

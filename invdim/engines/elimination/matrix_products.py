@@ -16,7 +16,7 @@ Floats = NDArray[np.float64]
 Residues = NDArray[np.float32]
 
 _EXACT = 2.0**52
-_IN_CACHE = 1 << 17
+_IN_CACHE = 1 << 18
 """Entries handled at a time. A few lanes go through all the sweeps while they are in the cache."""
 
 
@@ -62,11 +62,15 @@ class Sweep(NamedTuple):
 
 def balanced(numbers: Floats, moduli: Floats, excess: Floats | None = None) -> Floats:
     """Reduce whole numbers to about [-p/2, p/2], in place. `excess` is room to work in."""
-    excess = np.multiply(numbers, 1 / moduli, out=excess)
-    np.rint(excess, out=excess)
-    excess *= moduli
-    numbers -= excess
+    numbers -= _excess(numbers, moduli, excess)
     return numbers
+
+
+def _excess(numbers: Floats, moduli: Floats, room: Floats | None) -> Floats:
+    room = np.multiply(numbers, 1 / moduli, out=room)
+    np.rint(room, out=room)
+    room *= moduli
+    return room
 
 
 class Program(NamedTuple):
@@ -121,4 +125,4 @@ def run(program: Program, values: Residues, found: Residues, moduli: Floats) -> 
             for entries, given, target in products:
                 np.matmul(entries[lanes], given, out=target)
         state.take(slots, axis=1, out=last, mode="clip")
-        found[lanes] = balanced(last, primes, spare)
+        np.subtract(last, _excess(last, primes, spare), out=found[lanes], casting="same_kind")

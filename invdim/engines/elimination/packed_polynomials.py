@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from invdim.engines.elimination.matrix_products import Group, Integers, Matrices, Sweep
 
 _WORD_BITS = 63
-_PADDING = 1200
+_PADDING = 2000
 """Entries that cost as much as one more call of BLAS."""
 _ONE_THREAD = 1 << 19
 """BLAS keeps a product with fewer multiplications on one thread, which is quicker at our sizes."""
