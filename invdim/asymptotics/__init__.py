@@ -1,1 +1,1 @@
-"""How the counts grow: the paper's laws, and close estimates."""
+"""How the counts grow: laws, sharp formulas, and estimates to many digits."""

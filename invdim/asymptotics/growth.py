@@ -9,22 +9,16 @@ import mpmath
 from invdim._support.digits import to_digits
 from invdim._support.precision import GUARD_BITS, exported, mp, to_mpf
 from invdim._support.validation import check_integer
-from invdim.errors import LimitError
 from invdim.report.cells import Formula
 from invdim.spaces import Space, schema_of
-from invdim.spaces.characters import Character
 from invdim.spaces.needs import COORDINATES, GROWTH_LAW, growth_rate
 from invdim.spaces.schema import Schema
-
-MAX_DEGREE = 10**14
-MAX_ATTRIBUTES = 10**9
 
 
 @dataclass(frozen=True)
 class GrowthLaw:
     """How a space grows. This is the law of graphs and other tensors, `factor` k log k."""
 
-    real: Character
     factor: Fraction
 
     @property
@@ -57,15 +51,6 @@ class GrowthLaw:
         """The regime's name, rate and cutoff for a squared bias of exp(-a k^threshold)."""
         cutoff = self.affordable_degree(algebra)
         return "subpolynomial", algebra.exp(-a * cutoff), cutoff
-
-    def check_range(self, degree: int) -> None:
-        """Refuse a degree, or a number of attributes, at which the estimates lose their digits."""
-        if degree > MAX_DEGREE or self.real.coordinates([2]) > 8 * MAX_ATTRIBUTES:
-            raise LimitError(
-                f"The estimates hold their digits up to degree {MAX_DEGREE:.0e} and "
-                f"{MAX_ATTRIBUTES:.0e} attributes, and this is past that. "
-                "growth_law and regime still apply."
-            )
 
 
 class SetLaw(GrowthLaw):
@@ -121,11 +106,11 @@ def law_of(schema: Schema) -> GrowthLaw:
     """The growth law of a space. A space that has none is refused."""
     characters = GROWTH_LAW.check(COORDINATES.check(schema)).characters
     if (gamma := growth_rate(characters)) > 0:
-        return GrowthLaw(characters.real, gamma)
+        return GrowthLaw(gamma)
     coordinates = Fraction(characters.real.coordinates([1]))
     if characters.arity():
-        return SetLaw(characters.real, coordinates)
-    return PowerLaw(characters.real, coordinates - 1)
+        return SetLaw(coordinates)
+    return PowerLaw(coordinates - 1)
 
 
 def critical_exponent(space: Space) -> Fraction:
