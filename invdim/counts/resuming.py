@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Container, Iterator
-from concurrent.futures import Executor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property, partial
 
@@ -20,8 +20,10 @@ _TASK_SECONDS = 3.0
 _WINDOW = 10_000
 _WORTH_THREADS = 0.2
 """The estimated seconds of a job."""
-_SERIAL_SHARE = 0.15
+_SERIAL_SHARE = 0.5
 """Of a task on threads, which take turns in Python itself."""
+_PROCESS_START, _PROCESS_DRAG = 0.3, 1.25
+"""Seconds, and the factor by which processes on one machine slow each other."""
 
 
 class ResumableRunner(Runner):
@@ -121,7 +123,10 @@ class ResumableRunner(Runner):
         (apart, tasks), (alone, in_turn) = timed(self._workers), timed(1)
         shared = alone * (_SERIAL_SHARE + (1 - _SERIAL_SHARE) / self._workers)
         can_share = job.on_threads and self._workers > 1 and is_local(self._executor)
-        if can_share and alone >= _WORTH_THREADS and shared < apart:
+        # Separate tasks repeat the sorting, which pays only in processes, and only on more cores.
+        in_processes = _PROCESS_START + _PROCESS_DRAG * apart
+        pays = in_processes < shared and not isinstance(self._executor, ThreadPoolExecutor)
+        if can_share and alone >= _WORTH_THREADS and not pays:
             return shared, in_turn, True
         return apart, tasks, False
 
