@@ -64,7 +64,8 @@ def expansion(
             fixed.error, 0.5
         ):  # signs cancel every pattern, or may do so
             is_empty = not tail and fixed.error * to_mpf(scale) * mp.exp(fixed.log_unit) < 0.5
-            return mp.ninf, *[0.0 if is_empty else inf] * 2
+            error = 0.0 if is_empty else inf
+            return mp.ninf, error, error
         rounding = fixed.error * float(scale / total)
         log_total = mp.log(to_mpf(total)) + fixed.log_unit - len(fixed.kinds)
         return log_total, tail * float(scale / total) + rounding, rounding
