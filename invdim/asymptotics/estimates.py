@@ -72,7 +72,8 @@ def estimate_dimension(space: Space, degree: int, *, digits: int = 15) -> Estima
         At most 10^14.
     digits : int
         The significant digits of the count that you wish for; at most 100. The effort is bounded by
-        a few seconds, so at low degrees or with several kinds you may get fewer.
+        a few seconds, or some twenty with many kinds. So at low degrees, or with several kinds, you
+        may get fewer.
 
     Returns
     -------

@@ -6,7 +6,7 @@ coordinates but the first. The first takes what is left of the degree.
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from math import exp, gamma, inf, lgamma, log, log1p, pi
 from typing import Any
 
@@ -19,6 +19,7 @@ from invdim.spaces.characters import Characters, Part
 
 MAX_TERMS = 300
 """Of the series that the moved nodes add."""
+_LEAST_DEPTH = 5
 _FLOAT_DEGREE = 10**9
 """Up to here, doubles can tell which terms are large."""
 
@@ -52,7 +53,11 @@ class FixedNodes:
         length = self.n_terms(most_moved)
         self.is_cut_short = length > MAX_TERMS
         length *= not self.is_cut_short
-        cover = peaks.cover(terms, summits, self._depth, self._margins(length), 3 * most_points)
+        covering = partial(peaks.cover, terms, summits, margins=self._margins(length))
+        cover, depth = covering(self._depth, most=3 * most_points), self._depth
+        # A peak that does not fit may do so on the coarser lattice of a lesser depth.
+        while cover.depth < (depth := 0.8 * depth) and depth > _LEAST_DEPTH:
+            cover = max(cover, covering(depth, most=3 * most_points), key=lambda own: own.depth)
         if cover.top > -inf:
             self._tabulate(cover, length)
             self.error = 3 * exp(-cover.depth) * (1 + cover.depth) ** (n_axes / 2)

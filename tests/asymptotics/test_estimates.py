@@ -168,3 +168,9 @@ def test_degree_zero():
 def test_refusals(space, degree, digits, error, message):
     with pytest.raises(error, match=message):
         estimate_dimension(space, degree, digits=digits)
+
+
+def test_a_wide_peak_of_three_kinds_takes_a_coarser_lattice():
+    space = Tensors("abc")
+    finer = estimate_dimension(space, 124, digits=2)
+    assert abs(leading_log(schema_of(space), 124, False) - finer.log) < 1e-3 and finer.error < 0.01
