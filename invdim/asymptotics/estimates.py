@@ -10,6 +10,7 @@ import mpmath
 from invdim._support.precision import GUARD_BITS, exported, mp
 from invdim._support.validation import check_integer, shown
 from invdim.asymptotics.cauchy_integral import cauchy_integral
+from invdim.asymptotics.fixed_nodes import n_grid_axes
 from invdim.asymptotics.moved_nodes import expansion
 from invdim.asymptotics.saddle_point import saddle_point
 from invdim.errors import LimitError
@@ -132,11 +133,7 @@ def estimate_log_dimension(space: Space, degree: int) -> mpmath.mpf:
 
 def has_estimate(schema: Schema) -> bool:
     """Whether the space has an estimate, and is not too rich for it."""
-    return ESTIMATE.is_met(schema) and _n_axes(schema) <= MAX_AXES
-
-
-def _n_axes(schema: Schema) -> int:
-    return len(schema.characters.kinds) + len(schema.characters.parts) - 1
+    return ESTIMATE.is_met(schema) and n_grid_axes(schema.characters) <= MAX_AXES
 
 
 def check_range(schema: Schema, degree: int, digits: int = 1) -> None:
@@ -150,7 +147,7 @@ def check_range(schema: Schema, degree: int, digits: int = 1) -> None:
         )
     if digits > MAX_DIGITS:
         raise LimitError(f"digits is at most {MAX_DIGITS}, but is {shown(digits)}. Ask for fewer.")
-    if (n_axes := _n_axes(schema)) > MAX_AXES:
+    if (n_axes := n_grid_axes(schema.characters)) > MAX_AXES:
         raise LimitError(
             f"The estimate sums over each kind of node, and each further weight or 0/1 tensor. That "
             f"is {n_axes} sums, and the limit is {MAX_AXES}. growth_law still applies."

@@ -38,7 +38,7 @@ class FixedNodes:
         self._parts = sorted(characters.parts, key=_growth, reverse=True)
         self._sizes, self._log_term = cache(self._find_sizes), cache(self._find_log_term)
         most_points //= 1 + (degree > _FLOAT_DEGREE)
-        n_axes = len(self.kinds) + len(self._parts) - 1
+        n_axes = n_grid_axes(characters)
         # A peak is a ball of about 0.4 depth strides in radius.
         radius = (most_points * gamma(n_axes / 2 + 1)) ** (1 / n_axes) / pi**0.5
         self._depth = min(depth, max(2.5 * radius, 8))
@@ -68,11 +68,11 @@ class FixedNodes:
         counts = [part.character.coordinates(size) for part in self._parts]
         return counts, self.characters.output.coordinates(size)
 
-    def _factors(self, point: Point, lower: int = 0) -> tuple[Point, int]:
-        """The factors from each part at degree k - lower, and what is left of that degree."""
+    def _factors(self, point: Point) -> tuple[Point, int]:
+        """The factors from each part, and what is left of the degree."""
         others = point[len(self.kinds) :]
         used = sum([part.weight * m for part, m in zip(self._parts[1:], others, strict=True)])
-        first, left = divmod(self.degree - lower - used, self._parts[0].weight)
+        first, left = divmod(self.degree - used, self._parts[0].weight)
         return (first, *others), left
 
     def _starts(self) -> Iterator[Point]:
@@ -162,6 +162,11 @@ class FixedNodes:
         self.nodes = dict(zip(self.kinds, np.array(list(columns), object).T, strict=True))
         self.shares = np.array(list(columns.values()), object).T
         self.log_unit = cover.top - bits * mp.ln2
+
+
+def n_grid_axes(characters: Characters) -> int:
+    """The length of a point."""
+    return len(characters.kinds) + len(characters.parts) - 1
 
 
 def _growth(part: Part) -> tuple[float, int]:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from invdim._support.precision import GUARD_BITS, mp, to_mpf
 from invdim._support.validation import shown
 from invdim.asymptotics.estimates import has_estimate
+from invdim.asymptotics.saddle_point import monomial_share
 from invdim.errors import InvalidValueError, InvdimError, LimitError
 from invdim.spaces import Space, schema_of
 from invdim.spaces.characters import Character
@@ -242,7 +243,7 @@ def _meinardus(
     exponent, where x = n / (r + 1).
     """
     exact, r = algebra.exact, max(dims.values())
-    c = [sum(_share(dim, i) for dim in dims.values()) for i in range(r)]
+    c = [sum(monomial_share(dim, i) for dim in dims.values()) for i in range(r)]
     a, *rest = (exact(c[i] * factorial(i + 1)) * algebra.zeta(i + 2) for i in reversed(range(r)))
     exponent = sum(exact(c[i]) * algebra.zeta_prime(-i) for i in range(1, r))
     for n in range(1, r + 2):
@@ -268,11 +269,6 @@ def _meinardus(
     power = (half - poles - sum(c[i] * _zeta_at(-i) for i in range(r))) / (r + 1)  # of a / k
     scale = exact(scale) * exact(r + 1) ** exact(-half) * (2 * algebra.pi) ** exact(-(1 + c[0]) / 2)
     return scale * a ** exact(power) * k ** exact(-power - half) * algebra.exp(exponent)
-
-
-def _share(dim: int, i: int) -> Fraction:
-    """That of m^i in C(dim + m - 1, m), the number of monomials of degree m."""
-    return Fraction(abs(mp.stirling1(dim, i + 1, exact=True)), factorial(dim - 1))
 
 
 def _zeta_at(x: int) -> Fraction:

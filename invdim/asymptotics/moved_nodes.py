@@ -60,9 +60,8 @@ def expansion(
             if effort and tail + fixed.error < 10.0**-digits:
                 break
         total, scale = sum(terms), sum(map(abs, terms))
-        if not scale or total / scale <= min(
-            fixed.error, 0.5
-        ):  # signs cancel every pattern, or may do so
+        # Signs may cancel every pattern.
+        if not scale or total / scale <= min(fixed.error, 0.5):
             is_empty = not tail and fixed.error * to_mpf(scale) * mp.exp(fixed.log_unit) < 0.5
             error = 0.0 if is_empty else inf
             return mp.ninf, error, error

@@ -4,13 +4,14 @@ With G(s) the logarithm of the series at t = e^-s, the count N(k) is at most exp
 every s. At the best s, dividing by sqrt(2 pi G'') gives the estimate.
 """
 
+from fractions import Fraction
 from functools import cache, lru_cache
 from math import exp, expm1, factorial, log, log1p, pi
 from typing import Any
 
 import numpy as np
 
-from invdim._support.precision import mp
+from invdim._support.precision import mp, to_mpf
 
 SMALL = 0.02
 """Below this s the sum over j is long, and the expansion in zeta values is exact to rounding."""
@@ -89,11 +90,15 @@ def zeta_expansion(dim: int, *, order: int, bits: int) -> tuple[dict[int, Any], 
     log_weight = 0
     with mp.workprec(bits):
         for i in range(dim):
-            # The share of m^i in C(dim + m - 1, m), the number of monomials of degree m.
-            share = abs(mp.stirling1(dim, i + 1)) / factorial(dim - 1)
+            share = to_mpf(monomial_share(dim, i))
             powers[-i - 1] += share * factorial(i) * zeta(i + 2)
             powers[0] += share * zeta(-i, derivative=1)
             log_weight += share * zeta(-i)
             for n in range(1, order + 1):
                 powers[n] += share * (-1) ** n / factorial(n) * zeta(1 - n) * zeta(-n - i)
     return powers, log_weight
+
+
+def monomial_share(dim: int, i: int) -> Fraction:
+    """That of m^i in C(dim + m - 1, m), the number of monomials of degree m."""
+    return Fraction(abs(mp.stirling1(dim, i + 1, exact=True)), factorial(dim - 1))

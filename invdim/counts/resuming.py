@@ -120,13 +120,15 @@ class ResumableRunner(Runner):
                 max(map(len, tasks), default=0)
             ), tasks
 
-        (apart, tasks), (alone, in_turn) = timed(self._workers), timed(1)
+        apart, tasks = timed(self._workers)
+        if not (job.on_threads and self._workers > 1 and is_local(self._executor)):
+            return apart, tasks, False
+        alone, in_turn = timed(1)
         shared = alone * (_SERIAL_SHARE + (1 - _SERIAL_SHARE) / self._workers)
-        can_share = job.on_threads and self._workers > 1 and is_local(self._executor)
         # Separate tasks repeat the sorting, which pays only in processes, and only on more cores.
         in_processes = _PROCESS_START + _PROCESS_DRAG * apart
         pays = in_processes < shared and not isinstance(self._executor, ThreadPoolExecutor)
-        if can_share and alone >= _WORTH_THREADS and not pays:
+        if alone >= _WORTH_THREADS and not pays:
             return shared, in_turn, True
         return apart, tasks, False
 
